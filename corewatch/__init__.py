@@ -1,0 +1,1 @@
+"""Corewatch: a streaming monitor for nuclear plant transients."""

@@ -1,0 +1,128 @@
+"""The records on the topics. docs/messages.md describes them for other clients."""
+
+from enum import StrEnum
+from hashlib import blake2b
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+FORMAT = 1
+NORMAL = "normal"
+UNKNOWN = "unknown"
+
+Priority = Literal["low", "medium", "high"]
+AlertKind = Literal["scenario", "prognosis", "safety-function", "sensor", "feed"]
+SensorState = Literal["missing", "out-of-range", "stuck", "suspect"]
+SafetyStatus = Literal["green", "yellow", "orange", "red", "unknown"]
+
+
+class Snapshot(Struct, gc=False, omit_defaults=True):
+    """One unit's readings at one moment. A null, NaN or absent value is a lost reading."""
+
+    unit: str
+    time: float
+    values: dict[str, float | None]
+    run: str | None = None
+    last: bool = False
+
+
+class SetAside(StrEnum):
+    """Why a well-formed snapshot got no assessment."""
+
+    REPEATED = "repeated"
+    LATE = "late"
+    TOO_FREQUENT = "too-frequent"
+    CLOCK_JUMP = "clock-jump"
+    FORMER_RUN = "former-run"
+
+
+class Alert(Struct, gc=False):
+    """A change of an alarm. A raise and its clear share an id."""
+
+    id: str
+    unit: str
+    run: str | None
+    time: float
+    kind: AlertKind
+    subject: str
+    state: Literal["raised", "cleared"]
+    priority: Priority
+    message: str
+    first_out: bool = False  # the first process alarm on a unit that had none
+    cause: str | None = None  # the id of the alarm that this one is a consequence of
+    format: int = FORMAT
+
+
+class Hypothesis(Struct, gc=False):
+    label: str
+    probability: float
+
+
+class Scenario(Struct, gc=False):
+    label: str
+    probability: float
+    ranked: list[Hypothesis]  # likeliest first
+    onset: float | None  # on the plant's clock
+
+
+class Size(Struct, gc=False):
+    """A severity in physical terms."""
+
+    mean: float
+    low: float
+    high: float
+    unit: str
+
+
+class Severity(Struct, gc=False):
+    """The fault's size in points, with a 90% interval."""
+
+    mean: float
+    low: float
+    high: float
+    physical: Size | None = None
+    restore: str | None = None  # the lost instrument that would narrow the interval most
+
+
+class Forecast(Struct, gc=False):
+    """For each instrument, one value per horizon. `low` and `high` bound 90% of readings."""
+
+    horizons: list[float]
+    median: dict[str, list[float]]
+    low: dict[str, list[float]]
+    high: dict[str, list[float]]
+    trusted: bool
+
+
+class Prognosis(Struct, gc=False):
+    """The chance of an event within the profile's horizon, and the time left if it comes."""
+
+    probability: float
+    seconds: float
+    low: float
+    high: float
+
+
+class Assessment(Struct, gc=False):
+    unit: str
+    run: str | None
+    time: float
+    scenario: Scenario
+    severity: Severity | None
+    forecast: Forecast
+    prognosis: dict[str, Prognosis]
+    sensors: dict[str, SensorState]  # only the instruments that are not good
+    estimates: dict[str, float]  # what the other instruments imply for those
+    safety: dict[str, SafetyStatus]
+    stage: str | None  # "unknown" when its instruments are lost; null if the profile has none
+    alerts: list[Alert]  # the changes that this snapshot caused
+    standing: list[str]  # the ids of the engine's alarms that stand after it
+    last: bool = False
+    format: int = FORMAT
+
+
+def alert_id(unit: str, run: str | None, kind: AlertKind, subject: str, *moment: float) -> str:
+    """The same for the same input, wherever and however often it is assessed."""
+    key = msgspec.json.encode([unit, run, kind, subject, *map(float, moment)])
+    return blake2b(key, digest_size=10).hexdigest()

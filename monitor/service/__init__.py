@@ -1,0 +1,1 @@
+"""The engine as a service: the Kafka worker, its checkpoints and its metrics."""

@@ -1,0 +1,1 @@
+"""Sources of snapshots: recordings, replay, instrument faults and drills."""
