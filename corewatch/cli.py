@@ -13,7 +13,7 @@ from monitor.errors import InputError
 
 def build() -> Any:
     app = typer.Typer(
-        help="A streaming monitor for nuclear plant transients. It advises; it is no safety system.",
+        help="A monitor for nuclear plant transients. It advises; it is no safety system.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

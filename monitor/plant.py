@@ -159,7 +159,8 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
     @cached_property
     def bounds(self) -> np.ndarray:
         """The end stops widened by the noise margin. A reading beyond them is out of range."""
-        return self.from_levels(self.to_levels(self.stops) + [[-NOISE_MARGIN], [NOISE_MARGIN]])
+        margin = np.array([[-NOISE_MARGIN], [NOISE_MARGIN]])
+        return self.from_levels(self.to_levels(self.stops) + margin)
 
     def to_levels(self, values: np.ndarray) -> np.ndarray:
         """Readings in noise units, the scale on which all the models work."""
