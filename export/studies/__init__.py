@@ -1,0 +1,1 @@
+"""The three published analyses that the monitor builds on, as commands."""
