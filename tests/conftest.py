@@ -8,6 +8,8 @@ from hypothesis import settings
 
 from tests.needs import need
 
+pytest_plugins = ["tests.kafka"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -1,0 +1,52 @@
+"""The options of every command that talks to Kafka."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+
+def _connect(
+    broker: Annotated[str, Option(help="Kafka's host:port; commas separate several.")] = (
+        "127.0.0.1:9092"
+    ),
+    topic_prefix: Annotated[str, Option(help="Names the topics and the consumer group.")] = (
+        "corewatch"
+    ),
+    tls: Annotated[
+        bool | None, Option(help="Encrypt. On by default with a certificate or a password.")
+    ] = None,
+    tls_ca: Annotated[
+        Path | None, Option(help="The PEM certificates to trust, in place of the system's.")
+    ] = None,
+    tls_cert: Annotated[Path | None, Option(help="This client's PEM certificate.")] = None,
+    tls_key: Annotated[Path | None, Option(help="The key of that certificate.")] = None,
+    sasl_mechanism: Annotated[str, Option(help="PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.")] = "PLAIN",
+    sasl_username: Annotated[str | None, Option(help="Turns SASL on.")] = None,
+    sasl_password: Annotated[
+        str | None, Option(help="Prefer COREWATCH_SASL_PASSWORD: other users can see arguments.")
+    ] = None,
+) -> Any:
+    settings = dict(locals())
+    from monitor.service.kafka import Connection
+
+    return Connection(**settings | {"sasl_mechanism": sasl_mechanism.upper()})
+
+
+def with_connection(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter `connection` by the options that describe one."""
+    shared = inspect.signature(_connect).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "connection"]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+
+    @functools.wraps(command)
+    def wrapper(**options: Any) -> None:
+        connection = _connect(**{name: options.pop(name) for name in shared})
+        command(connection=connection, **options)
+
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper

@@ -1,0 +1,119 @@
+"""What Prometheus and an orchestrator see. docs/metrics.md lists every series."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.metadata import version
+
+from aiohttp import web
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
+
+from monitor.messages import Alert, Assessment, SetAside, Snapshot
+from monitor.plant import Plant
+from monitor.service.gauges import DETAILED_UNITS, UnitGauges
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+LATENCIES_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+SLICE_S = 0.0005  # a scrape holds the event loop for this long at a time
+
+
+class Metrics:
+    def __init__(self, plant: Plant, bundle_id: str, detailed: int = DETAILED_UNITS) -> None:
+        disable_created_metrics()
+        self.registry = CollectorRegistry()
+        self.units = UnitGauges(plant, detailed)
+        self.assessments = self.counter("assessments", "Snapshots assessed.")
+        self.set_aside = self.counter("set_aside", "Snapshots that got no assessment.", "reason")
+        self.alerts = self.counter("alert_changes", "Raises and clears.", "kind", "state")
+        self.latency = Histogram(
+            "corewatch_latency_seconds",
+            "From a snapshot's publication to its assessment's.",
+            buckets=LATENCIES_S,
+            registry=self.registry,
+        )
+        for reason in SetAside:
+            self.set_aside.labels(reason.value)
+        self.gauge("units", "Units held.").set_function(lambda: len(self.units.states))
+        self._describe(plant, bundle_id)
+        ProcessCollector(registry=self.registry)
+
+    def counter(self, name: str, description: str, *labels: str) -> Counter:
+        return Counter(f"corewatch_{name}", description, labels, registry=self.registry)
+
+    def gauge(self, name: str, description: str, *labels: str) -> Gauge:
+        return Gauge(f"corewatch_{name}", description, labels, registry=self.registry)
+
+    def _describe(self, plant: Plant, bundle_id: str) -> None:
+        build = self.gauge("build_info", "What is running.", "version", "bundle", "plant")
+        build.labels(version("corewatch"), bundle_id, plant.name).set(1)
+        about = self.gauge("instrument_info", "Each instrument.", "tag", "description", "measure")
+        for each in plant.instruments:
+            about.labels(each.tag, each.description, each.unit).set(1)
+
+    def observe(
+        self, snapshots: Sequence[Snapshot], results: Sequence[Assessment | SetAside]
+    ) -> None:
+        """Take in what the engine was given and what it returned."""
+        now, assessed = time.time(), 0
+        for snapshot, result in zip(snapshots, results, strict=True):
+            if isinstance(result, SetAside):
+                self.set_aside.labels(result.value).inc()
+                continue
+            assessed += 1
+            self.units.update(snapshot, result, now)
+            if result.alerts:
+                self.observe_alerts(result.alerts)
+            if result.last:
+                self.units.forget(result.unit)
+        self.assessments.inc(assessed)
+
+    def observe_alerts(self, alerts: Iterable[Alert]) -> None:
+        """Call this for feed alerts. The others come with their assessments."""
+        for alert in alerts:
+            self.alerts.labels(alert.kind, alert.state).inc()
+            self.units.change(alert)
+
+    def lines(self) -> Iterator[str]:
+        return itertools.chain([generate_latest(self.registry).decode()], self.units.lines())
+
+    def routes(self, obstacle: Callable[[], str | None] = lambda: None) -> list[web.RouteDef]:
+        """/metrics and the two health routes. `obstacle` says why work cannot be done now."""
+        return [web.get("/metrics", self._scrape), *health_routes(obstacle)]
+
+    async def _scrape(self, request: web.Request) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE})
+        await response.prepare(request)
+        for text in _slices(self.lines()):
+            await response.write(text.encode())
+            await asyncio.sleep(0)
+        return response
+
+
+def _slices(lines: Iterable[str]) -> Iterator[str]:
+    taken, until = [], time.perf_counter() + SLICE_S
+    for line in lines:
+        taken.append(line)
+        if time.perf_counter() > until:
+            yield "".join(taken)
+            taken, until = [], time.perf_counter() + SLICE_S
+    yield "".join(taken)
+
+
+def health_routes(obstacle: Callable[[], str | None]) -> list[web.RouteDef]:
+    async def healthy(_: web.Request) -> web.Response:
+        return web.Response(text="healthy\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        reason = obstacle()
+        return web.Response(text=f"{reason or 'ready'}\n", status=503 if reason else 200)
+
+    return [web.get("/-/healthy", healthy), web.get("/-/ready", ready)]
