@@ -1,14 +1,25 @@
 """Recordings as the plant's profile wants them: its instruments, its units, its period."""
 
+import logging
+import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
+from monitor.errors import InputError
 from monitor.messages import Snapshot
-from monitor.plant import Plant
+from monitor.plant import Plant, load_plant
+from producers import fit
+from producers.layouts import Source, load
+from producers.resample import resample
+from producers.tables import FORMATS, naming, read_tables
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,19 +41,97 @@ class Recording:
             snapshots[-1].last = last
         return snapshots
 
+    def __getitem__(self, rows: slice | np.ndarray) -> "Recording":
+        return Recording(self.unit, self.times[rows], self.values[rows])
 
-def read(path: Path, plant: Plant) -> Recording:
-    table = pl.read_csv(path, infer_schema=False)
-    values = table.select(pl.col(plant.tags).cast(pl.Float64, strict=False)).to_numpy()
-    return Recording(path.stem, table["TIME"].cast(pl.Float64).to_numpy(), values)
+
+class Opened:
+    """A recording that has been read and checked. Each iteration gives it afresh, in chunks."""
+
+    def __init__(
+        self, source: Source, name: str, plant: Plant, unit: str, hold_s: float | None = None
+    ) -> None:
+        with naming(name):
+            contents = load(source, plant.instruments)
+            fit.check_names(contents, plant)
+            fit.check_clock(contents, plant.period_s)
+            self._chunks = partial(resample, contents.samples, plant.period_s, hold_s)
+            _, values = next(self._chunks())
+            fit.check_units(values, plant)
+        for remark in fit.remarks(contents, values, plant):
+            log.warning("%s: %s", name, remark)
+        self.unit = unit
+
+    def __iter__(self) -> Iterator[Recording]:
+        return (Recording(self.unit, times, values) for times, values in self._chunks())
+
+
+def open_file(
+    path: Path, plant: Plant, unit: str | None = None, hold_s: float | None = None
+) -> Opened:
+    return Opened(partial(read_tables, path), str(path), plant, unit or path.stem, hold_s)
 
 
 def stream(path: Path, plant: Plant) -> Iterator[Recording]:
-    yield read(path, plant)
+    return iter(open_file(path, plant))
+
+
+def read(path: Path, plant: Plant, hold_s: float | None = None) -> Recording:
+    chunks = list(open_file(path, plant, hold_s=hold_s))
+    times = np.concatenate([chunk.times for chunk in chunks])
+    return Recording(path.stem, times, np.concatenate([chunk.values for chunk in chunks]))
+
+
+def with_aliases(plant: Plant, profile: Path | None) -> Plant:
+    """The plant as another copy of its profile describes it, which may add aliases."""
+    if profile is None:
+        return plant
+    other = load_plant(profile)
+    ours, theirs = ([(each.tag, each.unit) for each in p.instruments] for p in (plant, other))
+    if ours != theirs or plant.period_s != other.period_s:
+        raise InputError(
+            f"{profile}: expected the period, tags and units of the bundle's plant "
+            f"({plant.name!r}), in the same order. Another plant needs its own --bundle"
+        )
+    return other
+
+
+def snapshots(
+    chunks: Iterable[Recording], plant: Plant, run: str | None = None, rows: int = 512
+) -> Iterator[Snapshot]:
+    """One run's snapshots, made so many rows at a time. The final one is marked as the last."""
+    pieces = (c[at : at + rows] for c in chunks for at in range(0, len(c.times), rows))
+    for piece, following in pairwise(chain(pieces, [None])):
+        assert piece is not None
+        yield from piece.snapshots(plant, run, last=following is None)
 
 
 def find(paths: Iterable[Path]) -> dict[str, Path]:
-    files = [
-        f for path in paths for f in (sorted(path.rglob("*.csv")) if path.is_dir() else [path])
-    ]
-    return {file.stem: file for file in files}
+    """The recordings by unit: a file's stem, or its relative path where stems collide."""
+    files = {Path(os.path.abspath(f)): f for path in paths for f in _files(path)}  # noqa: PTH100
+    if not files:
+        return {}
+    stems = Counter(file.stem for file in files)
+    root = os.path.commonpath([file.parent for file in files])
+    return {
+        file.stem if stems[file.stem] == 1 else file.relative_to(root).as_posix(): given
+        for file, given in files.items()
+    }
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if not path.is_dir():
+        return [path]
+    files = [file for file in sorted(path.rglob("*")) if _is_recording(file, path)]
+    if not files:
+        raise InputError(f"{path}: no recordings here; expected {', '.join(FORMATS)} files")
+    return files
+
+
+def _is_recording(file: Path, folder: Path) -> bool:
+    """Hidden files, a spreadsheet's lock files and manifests are not."""
+    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    manifest = file.stem.casefold().startswith("manifest")
+    return file.suffix.lower() in FORMATS and not hidden and not manifest and file.is_file()

@@ -1,0 +1,90 @@
+"""The Python API: a path or a data frame in, a data frame out. docs/python.md describes it."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from corewatch.frames import to_frame
+from monitor.bundle import load_bundle
+from monitor.errors import InputError
+from monitor.plant import Plant
+from producers import offline, tables
+from producers.layouts import Source
+from producers.recordings import Opened, find, open_file, with_aliases
+
+Location = str | PathLike[str]
+
+
+def assess(
+    recording: Any,
+    *,
+    bundle: Location | None = None,
+    plant: Location | None = None,
+    hold_s: float | None = None,
+) -> Any:
+    """Assess a file, a folder, a list of those, or a polars or pandas data frame.
+
+    The result has one row a snapshot. It is a pandas frame for a pandas frame, and else polars.
+    """
+    models = load_bundle(_path(bundle))
+    runs = _open(recording, with_aliases(models.plant, _path(plant)), hold_s)
+    frames = [to_frame(batch, models.plant) for batch in offline.assess(models, runs)]
+    return _like(recording, pl.concat(frames))
+
+
+def read(
+    recording: Any,
+    *,
+    bundle: Location | None = None,
+    plant: Location | None = None,
+    hold_s: float | None = None,
+) -> Any:
+    """The readings as the monitor sees them: the plant's tags, units and period."""
+    profile = with_aliases(load_bundle(_path(bundle)).plant, _path(plant))
+    frames = [
+        pl.DataFrame(chunk.values, profile.tags, orient="row", nan_to_null=True).select(
+            pl.lit(chunk.unit).alias("unit"), pl.Series("time", chunk.times), pl.all()
+        )
+        for run in _open(recording, profile, hold_s)
+        for chunk in run
+    ]
+    return _like(recording, pl.concat(frames))
+
+
+def _open(recording: Any, plant: Plant, hold_s: float | None) -> Iterator[Opened]:
+    if isinstance(recording, pl.DataFrame) or _is_pandas(recording):
+        return iter([Opened(_source(recording), "the data frame", plant, "frame", hold_s)])
+    paths = recording if isinstance(recording, list | tuple) else [recording]
+    if not paths or not all(isinstance(path, str | PathLike) for path in paths):
+        raise InputError(f"expected paths or a data frame, got {recording!r:.80}")
+    files = find(Path(path).expanduser() for path in paths)
+    return (open_file(path, plant, unit, hold_s) for unit, path in files.items())
+
+
+def _source(frame: Any) -> Source:
+    if isinstance(frame, pl.DataFrame):
+        return lambda known: iter([tables.from_frame(frame)])
+    # By way of CSV, since polars needs pyarrow for most of pandas' column types.
+    index = any(frame.index.names) or frame.index.dtype.kind != "i"
+    return partial(tables.from_text, io.StringIO(frame.to_csv(index=index)))
+
+
+def _is_pandas(value: Any) -> bool:
+    return any(f"{k.__module__[:6]}.{k.__name__}" == "pandas.DataFrame" for k in type(value).mro())
+
+
+def _like(given: Any, frame: pl.DataFrame) -> Any:
+    if not _is_pandas(given):
+        return frame
+    import pandas
+
+    return pandas.DataFrame({column.name: column.to_numpy() for column in frame})
+
+
+def _path(location: Location | None) -> Path | None:
+    return None if location is None else Path(location).expanduser()

@@ -1,0 +1,75 @@
+"""Assessments as a flat table, for CSV and for notebooks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from monitor.messages import Assessment
+from monitor.plant import Plant
+
+BANDS = {"median": "", "low": "_low", "high": "_high"}
+
+
+def to_frame(assessments: Sequence[Assessment], plant: Plant) -> pl.DataFrame:
+    """One row a snapshot. The columns depend on the plant alone, so batches line up."""
+
+    def numbers(get: Callable[[Assessment], Any]) -> pl.Series:
+        return pl.Series(list(map(get, assessments)), dtype=pl.Float64)
+
+    def texts(get: Callable[[Assessment], Any]) -> pl.Series:
+        return pl.Series(list(map(get, assessments)), dtype=pl.String)
+
+    def prognosis(event: str, field: str) -> pl.Series:
+        return numbers(lambda a: getattr(a.prognosis.get(event), field, None))
+
+    def safety(function: str) -> pl.Series:
+        return texts(lambda a: a.safety.get(function))
+
+    columns = {
+        "unit": texts(lambda a: a.unit),
+        "time": numbers(lambda a: a.time),
+        "scenario": texts(lambda a: a.scenario.label),
+        "probability": numbers(lambda a: a.scenario.probability),
+        "onset": numbers(lambda a: a.scenario.onset),
+        "severity": numbers(lambda a: a.severity and a.severity.mean),
+        "severity_low": numbers(lambda a: a.severity and a.severity.low),
+        "severity_high": numbers(lambda a: a.severity and a.severity.high),
+        "stage": texts(lambda a: a.stage),
+        "sensors": texts(lambda a: "; ".join(map(" ".join, a.sensors.items()))),
+        "alerts": texts(lambda a: "; ".join(f"{x.state} {x.kind} {x.subject}" for x in a.alerts)),
+        **{f"safety_{each.name}": safety(each.name) for each in plant.safety_functions},
+        **{
+            f"{event.name}_{field}": prognosis(event.name, field)
+            for event in plant.events
+            for field in ("probability", "seconds", "low", "high")
+        },
+        "forecast_trusted": pl.Series([a.forecast.trusted for a in assessments], dtype=pl.Boolean),
+    }
+    return pl.DataFrame(columns | _forecasts(assessments, plant))
+
+
+def _forecasts(assessments: Sequence[Assessment], plant: Plant) -> dict[str, pl.Series]:
+    horizons, columns = plant.forecast.horizons_s, {}
+    absent = [np.nan] * len(horizons)
+    for tag in plant.forecast.tags:
+        for band, suffix in BANDS.items():
+            rows = [getattr(each.forecast, band).get(tag, absent) for each in assessments]
+            for horizon, values in zip(
+                horizons, np.reshape(rows, (-1, len(horizons))).T, strict=True
+            ):
+                columns[f"{tag}_in_{horizon:g}s{suffix}"] = pl.Series(values, nan_to_null=True)
+    return columns
+
+
+def to_csv(frame: pl.DataFrame, header: bool) -> str:
+    """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    frame = frame.with_columns(_defused(each) for each in frame if each.dtype == pl.String)
+    frame.columns = _defused(pl.Series(frame.columns)).to_list()
+    return frame.write_csv(include_header=header)
+
+
+def _defused(texts: pl.Series) -> pl.Series:
+    harmless = texts.str.contains(r"^-\d+(\.\d+)?$|^$|^[^=+\-@\t\r]").fill_null(True)
+    return texts.zip_with(harmless, "'" + texts)

@@ -1,0 +1,19 @@
+"""Recordings straight through the engine, with no broker and no clock."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from monitor.bundle import Bundle
+from monitor.engine import Engine
+from monitor.messages import Assessment
+from producers.recordings import Recording, snapshots
+
+BATCH = 8192
+
+
+def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list[Assessment]]:
+    """The runs' assessments in batches, one run after another. A run is one unit's chunks."""
+    engine = Engine(bundle)
+    feed = chain.from_iterable(snapshots(run, bundle.plant) for run in runs)
+    while batch := list(islice(feed, BATCH)):
+        yield [each for each in engine.assess(batch) if isinstance(each, Assessment)]
