@@ -42,6 +42,7 @@ class Instrument(Table, frozen=True):
     low: float
     high: float
     noise: Positive  # one standard deviation, in the unit, or as a share where `relative`
+    normal: float | None = None  # the usual reading; it gives away a recording in other units
     relative: bool = False
     believe_rise: bool = False  # a rise is never put down to the instrument
     aliases: tuple[Alias, ...] = ()

@@ -40,7 +40,7 @@ def with_fault(
     if fault in ("drop", "stick", "zero"):
         after[:] = {"drop": np.nan, "stick": after[:1], "zero": 0.0}[fault]
     else:
-        shape = {"step": 1.0, "drift": rows / ramp, "spike": rows % 7 == 0}[fault]
+        shape = {"step": 1.0, "drift": rows / ramp, "spike": rows % 5 == 0}[fault]
         change = error * plant.noise[column] * shape
         after[:] = (
             after * np.exp(np.minimum(change, 50)) if plant.relative[column] else after + change

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from corewatch.options import Seed
+
+
+def command(
+    data: Annotated[Path, typer.Argument(help="An NPPAD folder, or a manifest of runs.")],
+    out: Annotated[Path, typer.Option(help="The folder to write the bundle to.")],
+    plant: Annotated[Path | None, typer.Option(help="A profile. Default: NPPAD's.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="A rough bundle within minutes.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Train a bundle of models on recorded runs."""
+    from corewatch.extras import train_extra
+    from monitor.bundle import check_destination, save_bundle
+    from monitor.plant import BUILT_IN
+
+    check_destination(out)
+    with train_extra():
+        from export.training import QUICK, train
+
+    save_bundle(train(data, plant or BUILT_IN, QUICK if quick else 1.0, seed), out)
+    print(f"Wrote {out}. Use it with --bundle {out}")

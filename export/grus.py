@@ -1,0 +1,140 @@
+"""The GRUS procedure: screen the inputs, train, rank them by SHAP, drop the weak, train again."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from export.dataset import Run
+from export.fitting import DEVICE, fit, tensor
+from export.forecaster import TAIL, Examples, ForecastNet, Loss, batches, examples, forecastable
+from export.screening import pearson, permutation_scores, spearman
+from export.shapley import importance, shap_values
+from export.streams import Streams, Wear
+from monitor.engine.windows import Scaling
+from monitor.plant import Plant
+
+STEPS = 36_000
+FIRST_SHARE = 0.25  # of the steps; the second model starts from the first one's weights
+UNRELATED = (
+    0.05  # an input correlated less than this with every forecast instrument is screened out
+)
+WEAK = 0.2  # an input is weak below this share of the mean SHAP importance
+STAND_INS = 2
+
+
+def train_forecaster(
+    plant: Plant, runs: list[Run], scaling: Scaling, effort: float, seed: int
+) -> tuple[ForecastNet, dict[str, Any]]:
+    """The final model, and a record of how its inputs were chosen."""
+    torch.manual_seed(seed)
+    training = [run for run in runs if run.part == "train"]
+    held_out = [run for run in runs if run.part == "calibration" or run.healthy]
+    sample = _sample(
+        plant, held_out if any(not r.healthy for r in held_out) else runs, scaling, seed
+    )
+    stream = batches(Streams(plant, training, Wear(losses=0.4, late=0.12), seed), scaling)
+    model, loss, steps = ForecastNet(plant), Loss(plant, sample), int(STEPS * effort)
+
+    linear, ranked = _correlations(plant, training)
+    related = np.fmax(linear, ranked)
+    needed = _needed(plant, related)
+    screened = needed | (related.max(axis=0) >= UNRELATED)
+    model.inputs[:] = torch.as_tensor(screened)
+    fit(model, loss, stream, int(steps * FIRST_SHARE), "Forecaster, all inputs")
+    first = _errors(model, loss, sample)
+
+    shares, damage = _shap_shares(model, loss, sample, seed), _damage(model, loss, sample, seed)
+    kept = screened & (needed | (shares >= WEAK / len(shares)) | (damage > 0.02 * first.mean()))
+    model.inputs[:] = torch.as_tensor(kept)
+    fit(model, loss, stream, steps - int(steps * FIRST_SHARE), "Forecaster, chosen inputs")
+    _calibrate(model, sample)
+
+    ranking = [
+        {
+            "tag": plant.tags[column],
+            "shap_share": round(float(shares[column]), 5),
+            "pearson": round(float(linear[:, column].max()), 3),
+            "spearman": round(float(ranked[:, column].max()), 3),
+            "permutation": round(float(damage[column]), 5),
+            "kept": bool(kept[column]),
+        }
+        for column in np.argsort(-shares, kind="stable")
+    ]
+    scores = {"all_inputs": first, "chosen_inputs": _errors(model, loss, sample)}
+    errors = {name: each.astype(float).round(4).tolist() for name, each in scores.items()}
+    return model, {"error_over_persistence": errors, "ranking": ranking}
+
+
+def _sample(plant: Plant, runs: list[Run], scaling: Scaling, seed: int) -> Examples:
+    streams = Streams(plant, runs, Wear(losses=0.25, late=0.05, noise=1), seed + 1)
+    epoch = streams.epoch()
+    return examples(plant, scaling, epoch, streams.rng.permutation(forecastable(epoch))[:30_000])
+
+
+def _correlations(plant: Plant, runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:
+    """Forecast instruments x inputs: the size of Pearson's and of Spearman's coefficient."""
+    levels = plant.to_levels(np.concatenate([run.values[::5] for run in runs]))
+    levels = np.where(np.isnan(levels), np.nanmean(levels, axis=0), levels)
+    targets = [plant.tags.index(tag) for tag in plant.forecast.tags]
+    linear, ranked = (np.nan_to_num(np.abs(each(levels)))[targets] for each in (pearson, spearman))
+    return linear, ranked
+
+
+def _needed(plant: Plant, related: np.ndarray) -> np.ndarray:
+    """The forecast instruments, the best stand-ins for each, and those that define an event."""
+    needed = np.isin(plant.tags, plant.forecast.tags)
+    needed[np.argsort(-related, axis=1)[:, : 1 + STAND_INS]] = True
+    for event in plant.events:
+        for comparisons in plant.rule(event.when).alternatives:
+            needed[[each.column for each in comparisons]] = True
+    return needed
+
+
+@torch.no_grad()
+def _errors(model: ForecastNet, loss: Loss, sample: Examples) -> np.ndarray:
+    return loss.error(model(tensor(sample.planes))[0], tensor(sample.truth)).cpu().numpy()
+
+
+def _damage(model: ForecastNet, loss: Loss, sample: Examples, seed: int) -> np.ndarray:
+    few = Examples(*(each[:2000] for each in sample))
+
+    def error(planes: np.ndarray) -> float:
+        return float(_errors(model, loss, few._replace(planes=planes)).mean())
+
+    return permutation_scores(error, few.planes, seed)
+
+
+class _OneForecast(nn.Module):
+    """One instrument's forecast change, weighed over the horizons as in the loss."""
+
+    def __init__(self, model: ForecastNet, weights: Tensor, target: int) -> None:
+        super().__init__()
+        self.model, self.weights, self.target = model, weights.cpu(), target
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return (self.model(planes)[0][:, 0] * self.weights)[:, self.target].mean(dim=1)
+
+
+def _shap_shares(model: ForecastNet, loss: Loss, sample: Examples, seed: int) -> np.ndarray:
+    inputs, background = sample.planes[:48], sample.planes[-500:]
+    total = sum(
+        importance(
+            shap_values(
+                _OneForecast(model.cpu(), loss.weights, target), inputs, background, seed=seed
+            )
+        )
+        for target in range(model.bands[1])
+    )
+    model.to(DEVICE)
+    return total / np.sum(total)
+
+
+@torch.no_grad()
+def _calibrate(model: ForecastNet, sample: Examples) -> None:
+    """Stretch each side of each band until the right share of held-out readings lies beyond it."""
+    changes = model(tensor(sample.planes))[0].cpu().numpy()
+    ratios = (sample.reading[:, None] - changes[:, :1]) / (changes[:, 1:] - changes[:, :1])
+    stretch = np.nan_to_num(np.nanquantile(ratios, 1 - TAIL, axis=0), nan=1)
+    model.stretch *= tensor(stretch.clip(0.5, 4))

@@ -1,0 +1,121 @@
+"""A bundle: a folder with a plant profile, its models, and a manifest that vouches for them."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from monitor.errors import InputError
+from monitor.plant import BUILT_IN, Plant, load_plant
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+PROFILE = "plant.toml"
+FILES = (
+    PROFILE,
+    "normal.npz",
+    "validator.onnx",
+    "tagger.onnx",
+    "network.npz",
+    "forecaster.onnx",
+    "drills.npz",
+)
+
+
+class Versioned(Struct):
+    format: int
+
+
+class Manifest(Versioned):
+    checksums: dict[str, str]
+    runs: dict[str, list[str]]  # the recordings that were trained on, and calibrated on
+    training: dict[str, Any]  # settings, scores, and the forecaster's ranking of its inputs
+
+
+@dataclass(frozen=True)
+class Bundle:
+    plant: Plant
+    files: dict[str, bytes]
+    runs: dict[str, list[str]]
+    training: dict[str, Any]
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        checksums = {name: sha256(data).hexdigest() for name, data in sorted(self.files.items())}
+        return Manifest(FORMAT, checksums, self.runs, self.training)
+
+    @cached_property
+    def id(self) -> str:
+        return sha256(msgspec.json.encode(self.manifest.checksums)).hexdigest()[:16]
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        return dict(np.load(io.BytesIO(self.files[f"{name}.npz"]), allow_pickle=False))
+
+    def model(self, name: str) -> Callable[[np.ndarray], list[np.ndarray]]:
+        """An ONNX model, as a function from its one input to its outputs."""
+        return onnx_function(self.files[f"{name}.onnx"])
+
+
+def onnx_function(model: bytes) -> Callable[[np.ndarray], list[np.ndarray]]:
+    import onnxruntime  # slow to import, and readers of a profile do without it
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # one thread keeps results the same for any batch
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda batch: session.run(None, {name: batch})
+
+
+def packed(arrays: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def check_destination(folder: Path) -> None:
+    """Before the long work: the folder can be made, and saving would replace only a bundle."""
+    folder.mkdir(parents=True, exist_ok=True)
+    taken = [name for name in FILES if (folder / name).exists()]
+    if taken and not (folder / MANIFEST).exists():
+        raise InputError(f"{folder} holds {taken[0]}, but no bundle: choose an empty folder")
+
+
+def save_bundle(bundle: Bundle, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in bundle.files.items():
+        (folder / name).write_bytes(data)
+    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(bundle.manifest)))
+
+
+def load_bundle(folder: Path | None = None) -> Bundle:
+    folder = folder or BUILT_IN.parent
+    manifest = _read_manifest(folder)
+    files = {name: (folder / name).read_bytes() for name in FILES}
+    bundle = Bundle(load_plant(folder / PROFILE), files, manifest.runs, manifest.training)
+    for name, checksum in bundle.manifest.checksums.items():
+        if manifest.checksums.get(name) != checksum:
+            raise InputError(
+                f"{folder / name} is not the file that the bundle was trained with: its checksum "
+                f"differs from the one in {MANIFEST}. Restore it, or train the bundle again"
+            )
+    return bundle
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}")
+    text = path.read_bytes()
+    try:
+        if (found := msgspec.json.decode(text, type=Versioned).format) != FORMAT:
+            raise InputError(f"{path}: expected bundle format {FORMAT}, got {found}")
+        return msgspec.json.decode(text, type=Manifest)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}") from error

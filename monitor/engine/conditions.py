@@ -1,0 +1,87 @@
+"""When each alarm should be on, and when off. The columns follow `alarms_of`."""
+
+import numpy as np
+
+from monitor.engine.findings import Findings
+from monitor.engine.safety import Safety
+from monitor.engine.sensors import GOOD, MISSING
+from monitor.plant import Plant
+from monitor.rules import FALSE, TRUE, Rule
+
+DEADBAND = 6  # deviations of an instrument's noise
+MOST_LOST = 5  # more lost instruments than this share one alarm
+FIRST_DOUBT, LAST_DOUBT = 0.004, 0.1  # what may be left when a scenario is named, early and late
+LIKELY, UNLIKELY = 0.6, 0.15
+
+Pair = tuple[np.ndarray, np.ndarray]
+
+
+class Conditions:
+    def __init__(self, plant: Plant, safety: Safety) -> None:
+        self.plant, self.safety = plant, safety
+        self.columns = [plant.tags.index(tag) for tag in plant.forecast.tags]
+        self.limits = [Rule(limit.when, plant.forecast.tags) for limit in plant.limits]
+
+    def __call__(self, found: Findings) -> Pair:
+        slack = DEADBAND * self.plant.noise * np.where(self.plant.relative, found.values, 1)
+        pairs = [
+            _scenarios(found),
+            _events(found),
+            self._limits(found, np.nan_to_num(slack)),
+            self._safety_functions(found, slack),
+            _sensors(found.states),
+        ]
+        on, off = (np.hstack(each) for each in zip(*pairs, strict=True))
+        return on, off
+
+    def _limits(self, found: Findings, slack: np.ndarray) -> Pair:
+        medians = found.outlook.bands[:, 0].transpose(0, 2, 1)
+        rows, horizons, _ = medians.shape
+        medians = medians.reshape(rows * horizons, -1)
+        slack = np.repeat(slack[:, self.columns], horizons, axis=0)
+        on, off = np.empty((2, rows, len(self.limits)), bool)
+        for index, rule in enumerate(self.limits):
+            on[:, index] = (rule(medians) == TRUE).reshape(rows, -1).any(axis=1)
+            off[:, index] = (rule(medians, slack) == FALSE).reshape(rows, -1).all(axis=1)
+        return on & found.trusted[:, None], off & found.trusted[:, None]
+
+    def _safety_functions(self, found: Findings, slack: np.ndarray) -> Pair:
+        """Orange and red each have an alarm. A red one spares the operator a new orange one."""
+        on = found.safety[..., 1:] == TRUE
+        on[..., 0] &= ~on[..., 1]
+        off = self.safety.truths(found.values, slack)[..., 1:] == FALSE
+        return on.reshape(len(on), -1), off.reshape(len(on), -1)
+
+
+def _scenarios(found: Findings) -> Pair:
+    """A name waits for near certainty, less so as time passes. Until then, say what is in doubt."""
+    diagnosis = found.diagnosis
+    opened = [each.opened if each else np.inf for each in diagnosis.transients]
+    age = np.maximum(found.batch.ticks - opened, 0)
+    doubt = np.minimum(FIRST_DOUBT * (1 + (age / 60) ** 2), LAST_DOUBT)
+    normal, named, unknown = np.split(diagnosis.probabilities, [1, -1], axis=1)
+    # Among the trained scenarios: whether any of them fits at all is the unknown alarm's question.
+    shares = named / np.maximum(1 - unknown, 1e-12)
+    sure = (shares > 1 - doubt[:, None]) & (unknown < 0.1)
+    decided = sure.any(axis=1, keepdims=True)
+    undecided = (
+        (normal < FIRST_DOUBT) & (unknown < 0.5) & (shares.max(axis=1, keepdims=True) < 0.99)
+    )
+    seeing = ~diagnosis.blind[:, None]
+    on = [sure, unknown > 0.5, undecided & ~decided]
+    off = [(shares < 0.2) & (unknown < 0.5), unknown < 0.2, (decided | (normal > 0.5)) & seeing]
+    return np.hstack(on), np.hstack(off)
+
+
+def _events(found: Findings) -> Pair:
+    chances, trusted = found.outlook.chances, found.trusted[:, None]
+    on = (chances > LIKELY) & trusted & (found.labels > 0)[:, None] & ~found.happened
+    return on, ((chances < UNLIKELY) | (found.labels == 0)[:, None]) & trusted | found.happened
+
+
+def _sensors(states: np.ndarray) -> Pair:
+    missing = states == MISSING
+    lost = missing.sum(axis=1, keepdims=True)
+    most = min(MOST_LOST, states.shape[1] - 1)
+    on = [(states != GOOD) & ~(missing & (lost > most)), lost > most]
+    return np.hstack(on), np.hstack([states == GOOD, lost <= most])

@@ -1,0 +1,173 @@
+"""The engine's front: it keeps the units, and runs each batch through the stages in order."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from monitor.bundle import Bundle
+from monitor.engine.alarms import alarms_of, annunciate
+from monitor.engine.assessments import Assessor
+from monitor.engine.batch import Arrival, Batch
+from monitor.engine.checkpoint import Checkpoints
+from monitor.engine.clock import Clock
+from monitor.engine.conditions import Conditions
+from monitor.engine.findings import Findings
+from monitor.engine.forecast import Forecaster
+from monitor.engine.safety import Safety
+from monitor.engine.scenario import Tagger
+from monitor.engine.sensors import GOOD, STUCK, Validator, screen
+from monitor.engine.unit import Unit, blank_state, state_type
+from monitor.engine.windows import Features, Scaling, windows_at
+from monitor.engine.wording import Wording
+from monitor.messages import Alert, Assessment, SetAside, Snapshot
+from monitor.rules import TRUE
+
+ROWS = 512  # snapshots that go through the stages together; more would not fit the cache
+
+
+class Engine:
+    """Gives the same results however the snapshots are grouped into calls, or units interleaved."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.plant = plant = bundle.plant
+        normal = bundle.arrays("normal")
+        self.scaling = Scaling(normal["centre"], normal["spread"])
+        self.validator = Validator(bundle, self.scaling)
+        self.tagger = Tagger(bundle)
+        self.forecaster = Forecaster(bundle)
+        self._safety = Safety(plant)
+        self._events = [plant.rule(event.when) for event in plant.events]
+        self._alarms = alarms_of(plant)
+        self._conditions = Conditions(plant, self._safety)
+        self._assessor = Assessor(plant, self._safety)
+        self._state_type = state_type(plant, len(self._alarms))
+        self._blank = blank_state(self._state_type).tobytes()
+        self._checkpoints = Checkpoints(bundle, self._alarms, self._state_type)
+        self._units: dict[str, Unit] = {}
+
+    @property
+    def units(self) -> Collection[str]:
+        return self._units.keys()
+
+    def assess(self, snapshots: Sequence[Snapshot]) -> list[Assessment | SetAside]:
+        """One result for each snapshot, in the same order."""
+        results: dict[int, Assessment | SetAside] = {}
+        arrivals: list[tuple[int, Arrival]] = []
+        turns: Counter[str] = Counter()
+        for place, snapshot in enumerate(snapshots):
+            unit = self._admit(snapshot)
+            if isinstance(unit, SetAside):
+                results[place] = unit
+            else:
+                turns[snapshot.unit] += 1
+                arrivals.append((turns[snapshot.unit], Arrival(unit, snapshot, unit.tick, place)))
+        arrivals.sort(key=lambda each: each[0])  # units side by side share each step's overhead
+        for chunk in _chunks([arrival for _, arrival in arrivals]):
+            batch = Batch(chunk, self._state_type)
+            places = (arrival.place for arrival in batch.arrivals)
+            results.update(zip(places, self._report(self.examine(batch)), strict=True))
+        return [results[place] for place in range(len(snapshots))]
+
+    def standing(self, unit: str) -> list[Alert]:
+        return list(self._units[unit].standing.values()) if unit in self._units else []
+
+    def forget(self, unit: str) -> None:
+        self._units.pop(unit, None)
+
+    def save(self, unit: str) -> bytes:
+        return self._checkpoints.encode(self._units[unit])
+
+    def restore(self, unit: str, data: bytes) -> None:
+        self._units[unit] = self._checkpoints.decode(data)
+
+    def _admit(self, snapshot: Snapshot) -> Unit | SetAside:
+        unit = self._units.get(snapshot.unit)
+        if not math.isfinite(snapshot.time):
+            return SetAside.CLOCK_JUMP
+        if unit is None or snapshot.run not in (None, unit.run):
+            if unit and snapshot.run == unit.former_run:
+                return SetAside.FORMER_RUN
+            clock = Clock(snapshot.time, snapshot.time)
+            unit = Unit(snapshot.run, clock, self._blank, former_run=unit and unit.run, former=unit)
+            self._units[snapshot.unit] = unit
+            ticks: int | SetAside = 0
+        else:
+            ticks = unit.clock.advance(snapshot.time, self.plant.period_s)
+        if snapshot.last:
+            self.forget(snapshot.unit)
+        if isinstance(ticks, SetAside):
+            return ticks
+        unit.tick += ticks
+        return unit
+
+    def examine(self, batch: Batch) -> Findings:
+        tags = self.plant.tags
+        values = np.array([list(map(a.snapshot.values.get, tags)) for a in batch.arrivals], float)
+        windows, features, states = self._validate(batch, values)
+        values[states != GOOD] = np.nan
+        diagnosis = self.tagger.diagnose(batch, windows, features.table)
+
+        estimates = np.full(values.shape, np.nan)
+        wanted = states.any(axis=1) & ~diagnosis.blind
+        if wanted.any():
+            estimates[wanted] = self.validator.estimate(features.planes[wanted])
+        return Findings(
+            *(batch, values, states, estimates, diagnosis, diagnosis.probabilities.argmax(axis=1)),
+            self.forecaster(features),
+            self._happened(batch, values, estimates, diagnosis.probabilities[:, 0] > 0.5),
+            self._safety.truths(values),
+        )
+
+    def _validate(
+        self, batch: Batch, values: np.ndarray
+    ) -> tuple[np.ndarray, Features, np.ndarray]:
+        """The windows and their features with every bad reading left out, and each one's state."""
+        levels, states = screen(self.plant, values)
+        windows = windows_at(batch.tape("window", levels, np.nan), batch.ends)
+        features = self.scaling.features(windows)
+        self.validator.judge(batch, levels, states, features)
+
+        doubted = batch.tape("doubted", states >= STUCK, False)
+        if doubted.any():
+            # An instrument is caught some time after it fails, so its whole window is in doubt.
+            masks = windows_at(doubted, batch.ends) | (states >= STUCK)[:, None]
+            rows = np.flatnonzero(masks.any(axis=(1, 2)))
+            windows[masks] = np.nan
+            for whole, part in zip(features, self.scaling.features(windows[rows]), strict=True):
+                whole[rows] = part
+        return windows, features, states
+
+    def _happened(
+        self, batch: Batch, values: np.ndarray, estimates: np.ndarray, normal: np.ndarray
+    ) -> np.ndarray:
+        """An event has happened from when its rule is seen to hold until the plant is normal."""
+        implied = np.where(np.isnan(values), estimates, values)
+        seen, happened = np.empty((2, len(values), len(self._events)), bool)
+        for index, rule in enumerate(self._events):
+            seen[:, index], happened[:, index] = rule(values) == TRUE, rule(implied) == TRUE
+        for rows, state in batch.rounds():
+            state["happened"] = seen[rows] | (state["happened"] & ~normal[rows, None])
+            happened[rows] |= state["happened"]
+        return happened
+
+    def _report(self, found: Findings) -> list[Assessment]:
+        wording = Wording(self.plant, self.tagger.network, found)
+        alerts = annunciate(self._alarms, found.batch, *self._conditions(found), wording)
+        found.batch.store()
+        return list(self._assessor(found, *alerts))
+
+
+def _chunks(arrivals: list[Arrival]) -> Iterator[list[Arrival]]:
+    """A new run must not share a batch with the one that it replaces, whose alarms it clears."""
+    chunk: list[Arrival] = []
+    units: set[Unit] = set()
+    for arrival in arrivals:
+        if len(chunk) == ROWS or arrival.unit.former in units:
+            yield chunk
+            chunk, units = [], set()
+        chunk.append(arrival)
+        units.add(arrival.unit)
+    if chunk:
+        yield chunk

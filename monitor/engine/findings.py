@@ -1,0 +1,26 @@
+"""What the engine's stages found for each row of a batch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.engine.batch import Batch
+from monitor.engine.forecast import Outlook
+from monitor.engine.scenario import Diagnosis
+
+
+class Findings(NamedTuple):
+    batch: Batch
+    values: np.ndarray  # the good readings, in plant units
+    states: np.ndarray  # of each reading
+    estimates: np.ndarray  # for the readings that are not good
+    diagnosis: Diagnosis
+    labels: np.ndarray  # the likeliest; 0 is normal, and the last is unknown
+    outlook: Outlook
+    happened: np.ndarray  # rows x events
+    safety: np.ndarray  # the rules' truths: rows x functions x colours
+
+    @property
+    def trusted(self) -> np.ndarray:
+        """Whether the forecaster has been trained on anything like the row."""
+        return self.labels < self.diagnosis.probabilities.shape[1] - 1

@@ -1,0 +1,119 @@
+"""Scenario tagging: the trees watch every snapshot, and open a transient when one begins."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.bundle import Bundle
+from monitor.engine.batch import Batch
+from monitor.engine.network import Network, normalised
+from monitor.engine.transient import Sight, Tracker, Transient, Verdict
+from monitor.engine.unit import Unit
+from monitor.engine.windows import WINDOW
+
+FEWEST_READINGS = 0.3  # the share of instruments below which nothing is judged
+EVIDENCE_RATE = 0.4
+EVIDENCE_FLOOR = 1e-3  # no single snapshot rules a scenario out
+BASELINE_LAG = 10  # ticks; the newest readings may hold the first signs of a fault
+BASELINE_TICKS = 200
+SHORTEST_BASELINE = 5
+NEVER = np.iinfo(np.int64).max
+
+
+class Diagnosis(NamedTuple):
+    """For each row of a batch."""
+
+    probabilities: np.ndarray  # by label, with unknown last
+    blind: np.ndarray  # too few readings to judge
+    transients: list[Transient | None]
+    verdicts: list[Verdict | None]
+
+
+class Tagger:
+    def __init__(self, bundle: Bundle) -> None:
+        self.trees = bundle.model("tagger")
+        self.believed = np.array([each.believe_rise for each in bundle.plant.instruments])
+        self.network = Network(bundle.arrays("network"))
+        self.tracker = Tracker(self.network, self.believed)
+        normal = bundle.arrays("normal")
+        self.lows, self.highs = normal["lows"], normal["highs"]
+
+    def evidence(self, table: np.ndarray) -> np.ndarray:
+        return np.log(self.trees(table)[0] + np.float32(EVIDENCE_FLOOR))
+
+    def usual(self, levels: np.ndarray) -> np.ndarray:
+        """Whether some state of normal operation matches all instruments but one."""
+        above = levels[:, None] > self.highs
+        outside = (above | (levels[:, None] < self.lows)).view(np.uint8)
+        strays = outside.sum(axis=2, dtype=np.uint16) + above[..., self.believed].any(axis=2)
+        return strays.min(axis=1) < 2
+
+    def diagnose(self, batch: Batch, windows: np.ndarray, table: np.ndarray) -> Diagnosis:
+        evidence, usual = self.evidence(table), self.usual(windows[:, -1])
+        blind = np.isfinite(windows[:, -1]).mean(axis=1) < FEWEST_READINGS
+        stirred = (evidence[:, 0] < np.log(0.5)) | ~usual
+        calm = (evidence[:, 0] > np.log(0.8)) & usual & ~blind
+        transients: list[Transient | None] = []
+        verdicts: list[Verdict | None] = []
+        for rows, state in batch.rounds():
+            rate = np.maximum(1 / (batch.ticks[rows] + 1), EVIDENCE_RATE) * ~blind[rows]
+            state["evidence"] += rate[:, None] * (evidence[rows] - state["evidence"])
+            units = batch.units[: len(state)]
+            open_ = np.array([unit.transient is not None for unit in units])
+            due = (open_ | stirred[rows]) & (batch.ticks[rows] >= state["next_look"]) & ~blind[rows]
+            for index in np.flatnonzero(due).tolist():
+                row, summed = rows.start + index, state["evidence"][index].astype(float)
+                sight = Sight(int(batch.ticks[row]), windows[row], summed, bool(usual[row]))
+                self._look(units[index], state[index], sight, evidence[row])
+            _learn_baseline(state, windows[rows, -1 - BASELINE_LAG], calm[rows] & ~open_)
+            evidence[rows] = state["evidence"]
+            transients += [unit.transient for unit in units]
+            verdicts += [unit.transient and unit.transient.verdict for unit in units]
+        return Diagnosis(_probabilities(evidence, verdicts, blind), blind, transients, verdicts)
+
+    def _look(self, unit: Unit, state: np.void, sight: Sight, fresh: np.ndarray) -> None:
+        if unit.transient is None:
+            # The calm before the onset says nothing about what has just begun.
+            state["evidence"] = sight.evidence = fresh.astype(float)
+            unit.transient = _opened(state, sight)
+        if self.tracker.follow(unit.transient, sight):
+            state["next_look"] = unit.transient.next_tick()
+        else:
+            unit.transient, state["next_look"] = None, 0
+
+
+def _opened(state: np.void, sight: Sight) -> Transient:
+    baseline, counts = state["baseline"].copy(), state["baseline_count"].copy()
+    calm_ticks = min(int(state["calm_ticks"]), WINDOW - 1)
+    if counts.max() < BASELINE_LAG and calm_ticks >= SHORTEST_BASELINE:
+        rows = sight.window[-1 - calm_ticks : -2]  # a short lead-in cannot spare the lag
+        counts = np.isfinite(rows).sum(axis=0).astype(np.float32)
+        baseline = np.nansum(rows, axis=0) / np.maximum(counts, 1)
+    if counts.max() < SHORTEST_BASELINE - 1:
+        counts[:] = 0
+    return Transient(sight.tick, baseline, counts, np.zeros(len(counts)))
+
+
+def _learn_baseline(state: np.ndarray, levels: np.ndarray, calm: np.ndarray) -> None:
+    """A running mean of calm readings. It starts again when an instrument settles elsewhere."""
+    state["calm_ticks"] = (state["calm_ticks"] + 1) * calm
+    step = levels - state["baseline"]
+    usable = (step == step) & (state["calm_ticks"] > BASELINE_LAG)[:, None]
+    counts = np.minimum(state["baseline_count"] * (np.abs(step) < 5) + 1, BASELINE_TICKS)
+    np.copyto(state["baseline"], state["baseline"] + step / counts, where=usable)
+    np.copyto(state["baseline_count"], counts, where=usable)
+
+
+def _probabilities(
+    evidence: np.ndarray, verdicts: list[Verdict | None], blind: np.ndarray
+) -> np.ndarray:
+    known, strangeness = normalised(evidence.astype(float)), np.zeros(len(evidence))
+    # With no transient open, the network has had no cause to doubt a steady plant, or found none.
+    known[:, 1:] *= 0.01
+    known[:, 0] = 1 - known[:, 1:].sum(axis=1)
+    for row, verdict in enumerate(verdicts):
+        if verdict:
+            known[row], strangeness[row] = verdict.probabilities, verdict.strangeness
+    odds = np.minimum(strangeness, 1.5) ** 16
+    unknown = np.where(blind, 1, odds / (1 + odds))[:, None]
+    return np.hstack([known * (1 - unknown), unknown])

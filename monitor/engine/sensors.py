@@ -1,0 +1,84 @@
+"""Instrument validation: which readings to believe, and what the others imply for the rest."""
+
+import numpy as np
+
+from monitor.bundle import Bundle
+from monitor.engine.batch import Batch
+from monitor.engine.windows import STEPS, Features, Scaling
+from monitor.messages import SensorState
+from monitor.plant import Plant
+
+GOOD, MISSING, OUT_OF_RANGE, STUCK, SUSPECT = range(5)
+STATES: dict[int, SensorState] = {
+    MISSING: "missing",
+    OUT_OF_RANGE: "out-of-range",
+    STUCK: "stuck",
+    SUSPECT: "suspect",
+}
+
+STUCK_TICKS = 12
+ACCUSE, ACQUIT = 3.0, -1.0  # the validator's log-odds that a reading is false
+RECOVERY_TICKS = 6
+MOST_LIARS = 3  # when more disagree at once, the plant is doing something new
+
+
+def screen(plant: Plant, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The levels of the readings that are present and in range, and each reading's state."""
+    low, high = plant.bounds
+    outside = (values < low) | (values > high)
+    states = np.where(outside, OUT_OF_RANGE, np.isnan(values) * MISSING).astype(np.int8)
+    return plant.to_levels(np.where(outside, np.nan, values)).astype(np.float32), states
+
+
+class Validator:
+    def __init__(self, bundle: Bundle, scaling: Scaling) -> None:
+        self.plant, self.centre = bundle.plant, scaling.centre
+        self.model = bundle.model("validator")
+        self.believed = np.array([each.believe_rise for each in self.plant.instruments])
+        # A gauge at an end stop, or a stopped pump at zero, rightly repeats itself.
+        rests = np.vstack([self.plant.stops, np.zeros(len(self.believed))])
+        self.rests = self.plant.to_levels(rests).astype(np.float32)
+
+    def judge(
+        self, batch: Batch, levels: np.ndarray, states: np.ndarray, features: Features
+    ) -> None:
+        """Mark, in `states`, the readings that are stuck or that the others contradict."""
+        odds = self.model(features.planes)[0]
+        fallen = features.planes[:, :STEPS].max(axis=1) > 1.3  # by over six deviations
+        odds[self.believed & (levels > self.centre) & ~fallen] = -np.inf
+        resting = (np.abs(levels[:, None] - self.rests) < 3).any(axis=1)
+        stuck, suspect = np.empty((2, *levels.shape), bool)
+        for rows, state in batch.rounds():
+            stuck[rows] = _stuck(state, levels[rows])
+            suspect[rows] = _suspect(state, odds[rows])
+        good = states == GOOD
+        states[good & suspect] = SUSPECT
+        states[good & stuck & ~resting] = STUCK
+
+    def estimate(self, planes: np.ndarray) -> np.ndarray:
+        """Each instrument's true value, from features that leave the bad readings out."""
+        values = self.plant.from_levels(self.model(planes)[1] + self.centre)
+        return np.clip(values, *self.plant.stops)
+
+
+def _stuck(state: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """A reading is stuck when it repeats itself after jittering as noise does."""
+    step = levels - state["last_level"]
+    size, repeats, jitter = np.abs(step), state["repeats"], state["jitter"]
+    moved = size > 0
+    jittered = (step * state["last_step"] < 0) & (size > 0.05) & (size < 6)
+    # Any repeat wipes the record, so a coarse or noise-free gauge never builds one up.
+    np.copyto(jitter, (jitter + (jittered - jitter) / 16) * (repeats == 0), where=moved)
+    repeats += size == 0
+    repeats *= ~moved
+    np.copyto(state["last_step"], step, where=moved)
+    np.copyto(state["last_level"], levels, where=levels == levels)
+    return (repeats >= STUCK_TICKS) & (jitter > 0.3)
+
+
+def _suspect(state: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    suspicion = state["suspicion"]
+    suspicion -= (odds < ACQUIT) & (suspicion > 0)
+    suspicion[odds > ACCUSE] = RECOVERY_TICKS
+    suspect = suspicion > 0
+    return suspect & (suspect.sum(axis=1, keepdims=True) <= MOST_LIARS)

@@ -1,0 +1,30 @@
+"""What the network's posterior says about the size of a fault."""
+
+import numpy as np
+
+from monitor.engine.network import Network
+
+TAILS = np.array([0.05, 0.95])
+
+
+def size_estimate(network: Network, faults: np.ndarray, weights: np.ndarray) -> list[float]:
+    """The mean and the 90% interval. Each size on the network's grid stands for a cell."""
+    sizes, step = network.size[faults], float(network.size_step[faults[0]])
+    cells = np.rint((sizes - sizes.min()) / step).astype(int)
+    mass = np.bincount(cells, weights) / weights.sum()
+    edges = sizes.min() + step * (np.arange(len(mass) + 1) - 0.5)
+    low, high = np.interp(TAILS, np.append(0, mass.cumsum()), edges).tolist()
+    mean = float(weights @ sizes / weights.sum())
+    return [round(each, 2) for each in (mean, max(min(low, mean), 0.0), max(high, mean))]
+
+
+def information(
+    network: Network, faults: np.ndarray, ages: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """How much of the size's variance a reading of each instrument would remove, to first order."""
+    weights = weights**0.3  # flattened, so that a posterior with one sharp peak still has slopes
+    weights /= weights.sum()
+    change, error = network.leaves(faults, ages)
+    change = change - weights @ change
+    covariance = (weights * network.size[faults]) @ change
+    return covariance**2 / (weights @ (change**2 + error) + 1)

@@ -1,0 +1,58 @@
+"""Everything that the engine remembers about one unit."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.engine.clock import Clock
+from monitor.engine.transient import Transient
+from monitor.engine.windows import WINDOW
+from monitor.messages import Alert
+from monitor.plant import Plant
+
+
+@dataclass(eq=False, slots=True)
+class Unit:
+    run: str | None
+    clock: Clock
+    state: bytes  # one record of `state_type`
+    tick: int = 0
+    former_run: str | None = None
+    transient: Transient | None = None
+    standing: dict[int, Alert] = field(default_factory=dict)  # by alarm, in the order raised
+    orphans: list[Alert] = field(default_factory=list)  # to be cleared by the next snapshot
+    former: "Unit | None" = None  # the run that this one replaces, until its alarms are cleared
+
+
+def state_type(plant: Plant, alarms: int) -> np.dtype:
+    """The part of a unit's state that the recursions update as arrays across units."""
+    instruments = len(plant.tags)
+    fields: list = [
+        ("tick", "<i8"),
+        ("window", "<f4", (WINDOW, instruments)),
+        ("doubted", "?", (WINDOW, instruments)),
+        # sensors
+        ("last_level", "<f4", (instruments,)),
+        ("last_step", "<f4", (instruments,)),
+        ("jitter", "<f4", (instruments,)),
+        ("repeats", "<i4", (instruments,)),
+        ("suspicion", "<i4", (instruments,)),
+        # scenario
+        ("evidence", "<f4", (len(plant.labels),)),
+        ("baseline", "<f4", (instruments,)),
+        ("baseline_count", "<f4", (instruments,)),
+        ("calm_ticks", "<i8"),
+        ("next_look", "<i8"),
+        # alarms
+        ("happened", "?", (len(plant.events),)),
+        ("raised", "?", (alarms,)),
+        ("pressure", "<i4", (alarms,)),
+    ]
+    return np.dtype(fields, align=True)
+
+
+def blank_state(dtype: np.dtype) -> np.ndarray:
+    state = np.zeros(1, dtype)
+    state["tick"] = -1
+    state["window"] = state["last_level"] = np.nan
+    return state

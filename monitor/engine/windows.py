@@ -1,0 +1,74 @@
+"""Sliding windows, and the features that every model reads from them, in training as in service.
+
+Readings are levels (noise units), instruments lie on the last axis, and NaN is a lost reading.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+WINDOW = 50
+
+
+class Pooling:
+    """Averages a window over blocks of ticks, newest first. `edges` count back from its end."""
+
+    def __init__(self, *edges: int) -> None:
+        lag = np.arange(WINDOW)[::-1]
+        self.blocks = np.array([(a <= lag) & (lag < b) for a, b in pairwise(edges)], np.float32)
+        self.lags = self.blocks @ lag / self.blocks.sum(axis=1)
+
+    def __call__(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each block's mean, and the number of readings behind it."""
+        seen = windows == windows
+        counts = self.blocks @ seen.astype(np.float32)
+        with np.errstate(invalid="ignore"):
+            return self.blocks @ np.where(seen, windows, np.float32(0)) / counts, counts
+
+
+_POOLING = Pooling(0, 1, 2, 3, 5, 8, 13, 21, 34, 50)
+STEPS = len(_POOLING.lags) - 1
+PLANES = STEPS + 4
+
+
+def windows_at(tape: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The windows of a tape whose last rows are `ends`."""
+    view = sliding_window_view(tape, (WINDOW, tape.shape[1]))[:, 0]
+    return view[ends - WINDOW + 1]
+
+
+class Features(NamedTuple):
+    latest: np.ndarray  # the newest level of each instrument; its usual level if none is left
+    planes: np.ndarray  # for the neural networks: batch x PLANES x instruments
+    table: np.ndarray  # for the trees: one flat row a window, with NaN where nothing is known
+
+
+class Scaling(NamedTuple):
+    centre: np.ndarray  # each instrument's usual level
+    spread: np.ndarray  # how far the training runs carry it from there
+
+    def features(self, windows: np.ndarray) -> Features:
+        means, counts = _POOLING(windows)
+        means -= self.centre
+        for step in range(STEPS - 1, -1, -1):  # an empty block repeats the one before it
+            np.copyto(means[:, step], means[:, step + 1], where=counts[:, step] == 0)
+        level = np.nan_to_num(means[:, 0])
+        changes = means[:, :0:-1] - level[:, None]  # oldest first
+
+        planes = np.empty((len(windows), PLANES, windows.shape[2]), np.float32)
+        planes[:, :STEPS] = np.arcsinh(np.where(changes == changes, changes, np.float32(0))) / 2
+        planes[:, STEPS] = np.clip(level / self.spread, -8, 8)
+        planes[:, STEPS + 1] = np.arcsinh(level / 2) / 2
+        planes[:, STEPS + 2] = counts[:, 0] == 0
+        planes[:, STEPS + 3] = 1 - counts.sum(axis=1) / WINDOW
+        np.copyto(means, np.nan, where=~counts[:, :3].any(axis=1, keepdims=True))  # gone stale
+        return Features(level + self.centre, planes, _table(means))
+
+
+def _table(means: np.ndarray) -> np.ndarray:
+    now, recent = means[:, 0], (means[:, 0] + means[:, 1] + means[:, 2]) / 3
+    settled = (recent + means[:, 3] + means[:, 4]) / 3
+    columns = [now, settled, now - means[:, 3], recent - means[:, 5], settled - means[:, 7]]
+    return np.concatenate(columns, axis=1)
