@@ -12,7 +12,7 @@ from producers.resample import MAX_HOLD_PERIODS, keeps_time, usual_interval
 
 FINEST_STEP_S = 0.000_99  # a minute is 0.0007 where a spreadsheet counts days
 WITNESSES = 3  # fewer instruments than this may simply have failed
-DEAD_READINGS = (0, 999, 9999, 99_999, 999_999, 32_767, 32_768, 65_535)
+ERROR_CODES = (999, 9999, 99_999, 999_999, 32_767, 32_768, 65_535)
 # Metric prefixes and per cent; t/h, minutes and hours; feet, pounds and psi.
 FACTORS = np.array([10, 100, 1000, 3.6, 60, 3600, 3.281, 2.205, 14.5])
 ADVICE = 'State the units in the header, as in "{tag} (unit)", or give the profile aliases'
@@ -90,13 +90,18 @@ def remarks(contents: Contents, values: np.ndarray, plant: Plant) -> Iterator[st
         yield f"readings about {step:.3g} s apart are brought to the period of {plant.period_s:g} s"
 
 
+def is_error_code(values: np.ndarray) -> np.ndarray:
+    """The numbers that loggers write for a failed instrument."""
+    return (abs(values) > 1e30) | np.isin(abs(values), ERROR_CODES)
+
+
 def _outside(values: np.ndarray, plant: Plant) -> list[int]:
     """The instruments that are out of range nearly always, and not just dead."""
     low, high = plant.bounds
     beyond = (values < low) | (values > high)
     if not beyond.any():
         return []
-    beyond &= (abs(values) < 1e15) & ~np.isin(abs(values), DEAD_READINGS)
+    beyond &= (values != 0) & ~is_error_code(values)
     return np.flatnonzero(beyond.sum(axis=0) > 0.9 * np.isfinite(values).sum(axis=0)).tolist()
 
 
@@ -107,13 +112,8 @@ def _rescaled(values: np.ndarray, plant: Plant) -> Iterator[tuple[str, list[str]
     """
     ratios: dict[str, dict[str, float]] = defaultdict(dict)
     for at, each in enumerate(plant.instruments):
-        if (
-            each.unit
-            and getattr(each, "normal", None)
-            and not each.relative
-            and abs(each.normal) > 100 * each.noise
-        ):
-            ratios[each.unit][each.tag] = _first(values[:, at]) / each.normal
+        if each.unit and each.normal and not each.relative and abs(each.normal) > 100 * each.noise:
+            ratios[each.unit][each.tag] = min(abs(_first(values[:, at]) / each.normal), 1e9)
     factors = np.concatenate([FACTORS, 1 / FACTORS])
     for unit, group in ratios.items():
         present = {tag: ratio for tag, ratio in group.items() if not np.isnan(ratio)}

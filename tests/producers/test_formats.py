@@ -1,0 +1,203 @@
+"""However a recording is saved, it gives the same readings, or an error that says why not."""
+
+import datetime as dt
+import json
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+
+from monitor.errors import InputError
+from monitor.plant import Instrument
+from producers import layouts, samples, tables
+from producers.recordings import find, read, stream
+from tests.needs import program
+from tests.producers.small import NAN, PLANT, read_text, same
+
+HEADER = "TIME,P,TAVG,W,SCM"
+ROWS = ["0,155.5,310,16515.75,17.25", "10,150.25,309.5,-1200.5,16", "20,140,308,0.125,-3.5"]
+CLEAN = "\n".join([HEADER, *ROWS]) + "\n"
+VALUES = [[float(cell) for cell in row.split(",")[1:]] for row in ROWS]
+FRAME = pl.read_csv(CLEAN.encode())
+SEMICOLONS = CLEAN.replace(",", ";")
+LONG = FRAME.unpivot(index="TIME", variable_name="Tag", value_name="Value")
+
+SAVED = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "byte order mark": "\ufeff" + CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace(".", ",").replace("16515", "16.515"),
+    "thousands spaces": SEMICOLONS.replace(".", ",").replace("16515", "16\xa0515"),
+    "thousands commas": CLEAN.replace("16515.75", '"16,515.75"'),
+    "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "spaces": CLEAN.replace(",", ", "),
+    "quotes": FRAME.write_csv(quote_style="always"),
+    "letter case": CLEAN.swapcase(),
+    "titles": "sep=,\nRun 7, exported by, someone\nTime,12:00\n\n" + CLEAN,
+    "units row": "\n".join([HEADER, "s,bar,°C,t/h,-", *ROWS]),
+    "empty rows": "\n".join([HEADER, "", ROWS[0], "  ", *ROWS[1:], ",,,,", "End of export"]),
+    "trailing separator": "\n".join([HEADER, *(row + "," for row in ROWS)]),
+    "header again": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "newest first": "\n".join([HEADER, *ROWS[::-1]]),
+    "a row twice": CLEAN + ROWS[1],
+    "other columns": FRAME.select(
+        pl.lit('a "b"\nc').alias("note"), *FRAME.columns[::-1]
+    ).write_csv(),
+    "time by another name": CLEAN.replace("TIME", "Variable"),
+    "long": LONG.write_csv(),
+    "long and shuffled": LONG.sample(fraction=1, shuffle=True, seed=1).write_csv(),
+}
+
+
+@pytest.mark.parametrize("stretch", [7, tables.STRETCH])
+@pytest.mark.parametrize("form", SAVED)
+def test_a_text_file_as_people_save_it(tmp_path, monkeypatch, form, stretch):
+    monkeypatch.setattr(tables, "STRETCH", stretch)
+    recording = read_text(tmp_path, SAVED[form])
+    same(recording.times, [0, 10, 20])
+    same(recording.values, VALUES)
+
+
+@pytest.mark.parametrize("frame", [FRAME, LONG], ids=["wide", "long"])
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [("a [1].parquet", "write_parquet"), ("a.JSONL", "write_ndjson"), ("a.xlsx", "write_excel")],
+)
+def test_other_formats(tmp_path, frame, name, write):
+    getattr(frame, write)(tmp_path / name)
+    same(read(tmp_path / name, PLANT).values, VALUES)
+
+
+def test_a_workbook_with_notes_a_title_dates_and_tiny_numbers(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"default_date_format": "d/m/yy h:mm"}) as book:
+        book.add_worksheet().write_row(0, 0, ["Notes", "on the run"])
+        book.add_worksheet()
+        sheet = book.add_worksheet()
+        sheet.write(1, 1, "Run 7")
+        sheet.write_row(3, 1, ["Time", "P", "W"])
+        sheet.write_row(4, 1, [dt.datetime(2024, 2, 1, 23, 59, 50), 155.5, 1.23456789e-8])
+        sheet.write_row(5, 1, [dt.datetime(2024, 2, 2), "Bad Input", "12.5"])
+    recording = read(tmp_path / "a.xlsx", PLANT)
+    same(recording.times, [0, 10])
+    same(recording.values[:, 0], [155.5, NAN])
+    assert recording.values[:, 2].tolist() == [1.23456789e-8, 12.5]
+
+
+def test_snapshots_saved_from_the_topic(tmp_path):
+    lines = [
+        {"unit": "a", "time": 0, "values": {"P": 155.5, "W": NAN}},
+        {"unit": "a", "time": 10, "values": {"P": "Bad Input", "TAVG": 300}},
+    ]
+    text = "\n\n".join(map(json.dumps, lines))
+    same(read_text(tmp_path, text, "a.jsonl").values[:, :2], [[155.5, NAN], [NAN, 300]])
+    with pytest.raises(InputError, match="one unit a file, got 'a', 'b'"):
+        read_text(tmp_path, text.replace('"a"', '"b"', 1), "a.jsonl")
+
+
+@pytest.mark.parametrize(
+    "text", ["Bad Input", "#DIV/0!", "NaN", "-inf", "---", "", "[-11059] No Data"]
+)
+def test_a_text_in_place_of_a_number_is_a_lost_reading(tmp_path, text):
+    same(read_text(tmp_path, CLEAN.replace("150.25", text)).values[:, 0], [155.5, NAN, 140])
+
+
+def test_a_historians_quality_and_units(tmp_path):
+    text = "TagName,TimeStamp,Value,UOM,Quality\nW,0,10,kg/s,Good\nW,10,11,kg/s,Bad\nX,?,?,?,?\n"
+    same(read_text(tmp_path, text).values[:, 2], [36, NAN])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "", "expected a header row"),
+        ("a.csv", HEADER, "expected rows of readings"),
+        ("a.csv", CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
+        ("a.csv", CLEAN.replace("150.25", "150,25"), "row 3 has more cells"),
+        ("a.csv", CLEAN.replace("-3.5", "(3.5)"), r"row 4, column 'SCM': '\(3.5\)' is no number"),
+        ("a.csv", CLEAN.replace("-3.5", '"3'), "quotation mark"),
+        ("a.csv", SEMICOLONS.replace("150.25", "150,25"), "row 3, column 'P': '150,25'"),
+        ("a.csv", "time;W\n0;1,234\n", "'1,234' may have a decimal comma or a thousands comma"),
+        ("a.csv", CLEAN + "Total,1,2,3,4", "row 5, column 'TIME': expected a time"),
+        ("a.csv", CLEAN + "10,1,200,3,4", "rows 3 and 5 have the same time"),
+        ("a.csv", LONG.write_csv() + "10,P,3", "rows 3 and 14 have the same time"),
+        ("a.csv", CLEAN.replace("TAVG", "p"), "'P' and 'p' are the same instrument"),
+        ("a.csv", "P,TAVG\n1,200\n", "expected a column named 'time'"),
+        ("a.csv", ",P\n0,150\n1,150\n", "expected a column named 'time'"),
+        ("a.csv", "x" * 2_000_000, "expected lines of under"),
+        ("a.jsonl", '{"time": 0, "P": 1}\n[1]', "row 2: expected one JSON object"),
+        ("a.jsonl", '{"P":' + "[" * 100_000, "row 1"),
+        ("a.xlsx", CLEAN, "expected a workbook"),
+        ("a.parquet", CLEAN, "parquet"),
+        ("a.mdb", CLEAN, "mdbtools"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, name, text, cause):
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read_text(tmp_path, text, name)
+
+
+def test_memory_holds_the_order_of_a_long_recording_and_not_its_readings(
+    tmp_path, monkeypatch, plant
+):
+    monkeypatch.setattr(samples, "SPOOL_BYTES", 1)
+    monkeypatch.setattr(tables, "STRETCH", 200_000)
+    row = ",".join(f"{each.high:g}" for each in plant.instruments)
+
+    def peak(rows):
+        lines = (f"{10 * at},{row}\n" for at in range(rows))
+        (tmp_path / "a.csv").write_text(",".join(["time", *plant.tags]) + "\n" + "".join(lines))
+        tracemalloc.start()
+        assert sum(len(chunk.times) for chunk in stream(tmp_path / "a.csv", plant)) == rows
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert (peak(60_000) - peak(20_000)) / 40_000 < 8 * len(plant.tags) / 5
+
+
+def test_units_are_named_by_stem_or_by_path_where_stems_collide(tmp_path):
+    for name in [
+        "a/1.csv",
+        "b/1.csv",
+        "b/2.XLSX",
+        "b/~$2.xlsx",
+        ".git/3.csv",
+        "manifest.csv",
+        "x.md",
+    ]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert list(find([tmp_path, tmp_path / "a/1.csv"])) == ["a/1.csv", "b/1.csv", "2"]
+    with pytest.raises(InputError, match="no such file"):
+        find([tmp_path / "c"])
+
+
+def test_an_access_file_gives_the_readings_of_its_csv_twin(nppad):
+    program("mdb-export")
+    files = [nppad / "NPPAD/LOCA/50dose.mdb", nppad / "Dose_csv_data/LOCA/50dose.csv"]
+    access, twin = (partial(tables.read_tables, file) for file in files)
+    names = layouts.names_in(twin)
+    assert len(names) > 40
+    assert sorted(layouts.names_in(access)) == sorted(names)
+    instruments = [Instrument(name, "", "", 0, 1, noise=1) for name in names]
+    ours, theirs = (layouts.load(source, instruments).samples for source in (access, twin))
+    assert ours.times.tolist() == theirs.times.tolist()
+    # mdbtools prints 16 digits, and the twin has 17.
+    np.testing.assert_allclose(ours.block(0, 10_000), theirs.block(0, 10_000), rtol=1e-15)
+
+
+def test_nppad_loads_as_it_is(nppad, plant):
+    files = find([nppad / "Operation_csv_data"])
+    assert len(files) >= 1036
+    for path in files.values():
+        recording = read(path, plant)
+        same(recording.values, pl.read_csv(path, columns=plant.tags).select(plant.tags))
+        same(recording.times, 10 * np.arange(len(recording.times)))
