@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from plotly.graph_objects import Figure
 from plotly.io.json import to_json_plotly
@@ -89,7 +89,7 @@ class Facts:
     values: Mapping[str, object]
 
 
-Section = str | Heading | Table | Facts | Figure  # a string is a paragraph
+Section: TypeAlias = str | Heading | Table | Facts | Figure  # a string is a paragraph
 
 
 def document(title: str, sections: Iterable[Section]) -> str:
@@ -115,11 +115,11 @@ def _section(part: Section) -> str:
     match part:
         case str():
             return f"<p>{html.escape(part)}</p>"
-        case Heading(text, level):
-            return f"<h{level}>{html.escape(text)}</h{level}>"
-        case Facts(values):
+        case Heading():
+            return f"<h{part.level}>{html.escape(part.text)}</h{part.level}>"
+        case Facts():
             facts = (
-                f"<div><dt>{_text(k)}</dt><dd>{_text(v)}</dd></div>" for k, v in values.items()
+                f"<div><dt>{_text(k)}</dt><dd>{_text(v)}</dd></div>" for k, v in part.values.items()
             )
             return f"<dl>{''.join(facts)}</dl>"
         case Table():

@@ -1,0 +1,68 @@
+"""The demo: an exercise, the engine, the metrics and the board, in one process."""
+
+import asyncio
+import time
+from collections import deque
+
+from aiohttp import web
+from rich.console import Console
+from rich.live import Live
+
+from corewatch import terminal
+from monitor.board.api import Board
+from monitor.board.fleet import Fleet
+from monitor.board.summary import overview
+from monitor.messages import Alert
+from monitor.service.feed import Feed
+from producers.exercise import Exercise
+from producers.instructor import Instructor
+
+TICK_S = 0.1
+LONGEST_TICK_S = 0.5  # a machine that cannot keep up plays slower, and stays responsive
+SILENT_PERIODS = 3
+LEAST_STALE_S = 4
+
+
+class Demo:
+    def __init__(self, exercise: Exercise) -> None:
+        self.exercise = exercise
+        self._silence_s = SILENT_PERIODS * exercise.plant.period_s
+        self.feed = Feed(exercise.bundle, self._silence_s)
+        self.fleet = Fleet(exercise.plant, LEAST_STALE_S)
+        self.board = Board(exercise.bundle, self.fleet)
+
+    def application(self, token: str | None) -> web.Application:
+        app = self.board.application(token)
+        app.add_routes([*self.feed.metrics.routes(), *Instructor(self.exercise).routes()])
+        return app
+
+    def step(self, seconds: float) -> list[Alert]:
+        """Play so many seconds of the wall clock. A pause ages the data, but raises no alarm."""
+        began, now = time.perf_counter(), self.board.clock()
+        snapshots = self.exercise.advance(seconds)
+        results = self.feed.push(snapshots, self.exercise.clock_s)
+        for record in (*snapshots, *results):
+            self.fleet.take(record, now)
+        if snapshots:
+            self.feed.metrics.latency.observe(time.perf_counter() - began)
+        self.fleet.stale_after_s = max(LEAST_STALE_S, self._silence_s / self.exercise.speed)
+        return [each for each in results if isinstance(each, Alert)]
+
+    async def play(self, title: str) -> None:
+        """A terminal gets a live view. A pipe or a file gets a line for each alert."""
+        console, recent = Console(), deque[Alert](maxlen=6)
+        if not console.is_terminal:
+            print(title, flush=True)
+        with Live(console=console, auto_refresh=False) as live:
+            before = drawn = time.monotonic()
+            while True:
+                now = time.monotonic()
+                alerts, before = self.step(min(now - before, LONGEST_TICK_S)), now
+                recent.extend(alerts)
+                if not console.is_terminal:
+                    for alert in alerts:
+                        print(terminal.alert_line(alert), flush=True)
+                elif now >= drawn:
+                    fleet, drawn = overview(self.fleet, self.board.clock()), now + 0.5
+                    live.update(terminal.view(title, fleet, recent), refresh=True)
+                await asyncio.sleep(TICK_S)

@@ -1,0 +1,1 @@
+"""The debrief of one recording, as a self-contained page."""

@@ -1,0 +1,37 @@
+// Numbers and times as an operator reads them.
+
+const FOUR_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const two = (value) => String(value).padStart(2, "0");
+
+export const number = (value) => (value == null ? "–" : FOUR_DIGITS.format(value));
+
+export const rough = (value) => number(Math.abs(value) >= 10 ? Math.round(value) : +value.toPrecision(2));
+
+/** No more digits than the instrument's noise allows. */
+export function reading(value, instrument) {
+  if (value == null || instrument.relative || Math.abs(value) > 1e9) return value?.toPrecision(3) ?? "–";
+  return value.toFixed(Math.min(8, Math.max(0, -Math.floor(Math.log10(instrument.noise)))));
+}
+
+export function percent(share) {
+  if (share > 0.995) return ">99%";
+  return share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
+}
+
+export function duration(seconds) {
+  if (seconds < 99.5) return `${Math.round(seconds)} s`;
+  if (seconds < 5970) return `${Math.round(seconds / 60)} min`;
+  return `${+(seconds / 3600).toFixed(1)} h`;
+}
+
+/** A plant's clock may start anywhere. One that counts from 1970 shows as a UTC time. */
+export function plantTime(seconds) {
+  if (seconds > 1e9 && seconds < 1e10) return `${new Date(1000 * seconds).toISOString().slice(11, 19)} UTC`;
+  const whole = Math.floor(Math.abs(seconds));
+  const clock = `${Math.floor(whole / 3600)}:${two(Math.floor(whole / 60) % 60)}:${two(whole % 60)}`;
+  return (seconds < 0 ? "−" : "") + clock;
+}
+
+export const wallTime = (seconds) => new Date(1000 * seconds).toLocaleTimeString("en-GB");
+
+export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;

@@ -1,0 +1,45 @@
+"""Records as a worker would publish them, so that these tests do not depend on any model."""
+
+from monitor.messages import (
+    Alert,
+    Assessment,
+    Forecast,
+    Hypothesis,
+    Scenario,
+    Snapshot,
+    alert_id,
+)
+
+
+def snapshot(unit="u", time=0.0, run="r", last=False, **values):
+    return Snapshot(unit, time, values or {"P": 155.0}, run, last)
+
+
+def assessment(unit="u", time=0.0, label="normal", alerts=(), **fields):
+    usual = {
+        "run": "r",
+        "scenario": Scenario(label, 0.99, [Hypothesis(label, 0.99)], None),
+        "severity": None,
+        "forecast": Forecast([10], {}, {}, {}, True),
+        "prognosis": {},
+        "sensors": {},
+        "estimates": {},
+        "safety": {},
+        "stage": None,
+        "alerts": [],
+        "standing": [each.id for each in alerts],
+    }
+    return Assessment(unit=unit, time=time, **usual | fields)
+
+
+def alert(unit="u", subject="LOCA", priority="high", time=0.0, kind="scenario", run="r", **fields):
+    name, message = alert_id(unit, run, kind, subject, time), f"About {subject}"
+    return Alert(name, unit, run, time, kind, subject, "raised", priority, message, **fields)
+
+
+def alarmed(fleet, unit="u", at=0.0, priority="high", **fields):
+    """Give the unit a loss of coolant with its alarm, and return the alarm."""
+    raised = alert(unit, priority=priority)
+    fleet.take(raised, at)
+    fleet.take(assessment(unit, label="LOCA", alerts=[raised], **fields), at)
+    return raised

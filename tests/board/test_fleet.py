@@ -1,0 +1,166 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from monitor.board import fleet as limits
+from monitor.board.detail import detail
+from monitor.board.fleet import Fleet
+from monitor.board.history import History
+from monitor.board.summary import overview
+from monitor.board.thresholds import thresholds
+from monitor.messages import Prognosis, Severity
+from tests.board.records import alarmed, alert, assessment, snapshot
+
+
+@pytest.fixture
+def fleet(plant):
+    return Fleet(plant, stale_after_s=30, history=50)
+
+
+def only(fleet, now=0):
+    (unit,) = overview(fleet, now).units
+    return unit
+
+
+def feed(fleet, *records, at=0):
+    for record in records:
+        fleet.take(record, at)
+
+
+def test_the_worst_unit_comes_first(fleet):
+    feed(fleet, assessment("a-normal"), assessment("a-ended", last=True), at=100)
+    feed(fleet, assessment("b-suspected", label="LOCA"), at=100)
+    feed(fleet, assessment("c-stale"), at=0)
+    alarmed(fleet, "b-low", 100, "low")
+    alarmed(fleet, "d-medium", 100, "medium")
+    alarmed(fleet, "e-later", 100, prognosis={"core_uncovery": Prognosis(0.9, 900, 1, 999)})
+    alarmed(fleet, "f-sooner", 100, prognosis={"core_uncovery": Prognosis(0.9, 60, 1, 99)})
+    alarmed(fleet, "g-red", 100, safety={"core cooling": "red"})
+    assert [each.unit for each in overview(fleet, 100).units] == [
+        *("g-red", "f-sooner", "e-later", "d-medium", "c-stale"),
+        *("b-low", "b-suspected", "a-normal", "a-ended"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("records", "now", "status", "headline"),
+    [
+        ([assessment()], 30, "normal", "Normal operation"),
+        ([assessment()], 31, "stale", "No fresh data"),
+        ([snapshot()], 0, "stale", "No assessment"),
+        ([assessment(label="unknown")], 0, "watch", "Cannot be judged"),
+        ([assessment(label="TT")], 0, "watch", "Suspected: Turbine trip"),
+        ([assessment(safety={"inventory": "unknown"})], 0, "watch", "Inventory is unknown"),
+        ([assessment(safety={"inventory": "yellow"})], 0, "watch", "Inventory is yellow"),
+        ([assessment(sensors={"P": "stuck"})], 0, "watch", "An instrument is in doubt"),
+        ([assessment(standing=["expired"])], 0, "watch", "An older alarm stands"),
+        ([assessment(last=True)], 9999, "ended", "Normal operation"),
+    ],
+)
+def test_only_fresh_and_whole_data_reads_as_normal(fleet, records, now, status, headline):
+    feed(fleet, *records)
+    assert (only(fleet, now).status, only(fleet, now).headline) == (status, headline)
+
+
+def test_an_accident_stays_in_view_when_its_data_goes_stale(fleet):
+    alarmed(fleet)
+    assert (only(fleet, 99).status, only(fleet, 99).feed) == ("high", "stale")
+
+
+def test_a_worker_that_has_fallen_behind_shows_as_stale(fleet):
+    for tick in range(200):
+        fleet.take(snapshot(time=10 * tick), 10 * tick)
+    fleet.take(assessment(time=1900), 1990)
+    assert (only(fleet, 1990).feed, only(fleet, 1990).age_s) == ("stale", 90)
+    fleet.take(assessment(time=100), 1990)  # older than the history
+    assert only(fleet, 1990).feed == "stale"
+
+
+@given(st.permutations([0] * 3 + [1] * 3 + [2] * 3))
+def test_any_order_among_the_topics_gives_the_same_view(plant, turns):
+    stuck, loca = alert(subject="P", kind="sensor", priority="low"), alert(time=20)
+    topics = [
+        [snapshot(time=time, P=155 - time) for time in (0, 10, 20)],
+        [assessment(alerts=[stuck]), assessment(time=10), assessment("u", 20, "LOCA", [loca])],
+        [stuck, replace(stuck, state="cleared", time=10), loca],
+    ]
+    fleet = Fleet(plant, 30)
+    feed(fleet, *(topics[turn].pop(0) for turn in turns))
+    seen = detail(fleet, fleet.units["u"], ["P"], 0)
+    assert seen.trends == {"P": [155, 145, 135]}
+    assert [(each.subject, each.state) for each in seen.alarms] == [
+        ("LOCA", "unacknowledged"),
+        ("P", "returned"),
+    ]
+
+
+@pytest.mark.parametrize(("first", "second"), [("r", "s"), (None, None)])
+def test_a_second_replay_starts_afresh(fleet, first, second):
+    raised = alert(time=500, run=first)
+    ending = assessment("u", 500, "LOCA", [raised], run=first, last=True)
+    feed(fleet, snapshot(time=0, run=first), snapshot(time=500, run=first, last=True))
+    feed(fleet, raised, ending)
+    assert (only(fleet).status, only(fleet).feed) == ("high", "ended")
+    feed(fleet, snapshot(time=10, run=second), assessment(time=10, run=second), at=60)
+    assert only(fleet, 60).status == "normal"
+    assert detail(fleet, fleet.units["u"], [], 60).times == [10]
+
+
+def test_a_straggler_or_a_wild_clock_costs_no_history(fleet):
+    feed(fleet, snapshot(run="old"), snapshot(time=10), snapshot(time=5, run="old"))
+    feed(fleet, snapshot(time=1e15), snapshot(time=20), snapshot(time=21), assessment(time=20))
+    assert detail(fleet, fleet.units["u"], [], 0).times == [10, 20]
+
+
+def test_readings_come_back_as_they_went_in(fleet):
+    feed(fleet, snapshot(P=139.2, LVPZ=None, TAVG=1e308), assessment())
+    readings = detail(fleet, fleet.units["u"], [], 0).readings
+    assert (readings["P"], readings["TAVG"]) == (139.2, 1e30)
+    assert math.isnan(readings["LVPZ"])
+
+
+def test_sizes_of_different_scenarios_are_not_one_line(fleet):
+    for time, label in enumerate(["FLB", "LOCA", "LOCA"]):
+        feed(fleet, assessment("u", time, label, severity=Severity(time, 0, 9)))
+    assert detail(fleet, fleet.units["u"], [], 0).severities["mean"] == [1, 2]
+
+
+def test_an_event_is_not_read_from_a_bad_instrument(fleet):
+    feed(fleet, snapshot(RHRD=-6.15, LVCR=0.0), assessment(sensors={"LVCR": "suspect"}))
+    assert only(fleet).reached == ["Reactor trip"]
+
+
+def test_units_and_alarms_are_bounded(fleet, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNITS", 2)
+    standing = alarmed(fleet)
+    for time in range(1, 2 * limits.MAX_ALARMS):
+        raised = alert(subject="P", kind="sensor", time=time)
+        feed(fleet, raised, replace(raised, state="cleared"))
+    assert len(fleet.units["u"].alarms) == limits.MAX_ALARMS
+    assert standing.id in fleet.units["u"].alarms
+    feed(fleet, assessment("done", last=True), assessment("third"))
+    assert (set(fleet.units), fleet.turned_away) == ({"u", "done"}, 1)
+    fleet.tidy(0)
+    assert set(fleet.units) == {"u"}
+    fleet.tidy(limits.FORGET_AFTER_S + 1)
+    assert not fleet.units
+
+
+@given(st.lists(st.integers(0, 40), max_size=60), st.integers(1, 20))
+def test_a_history_keeps_the_last_rows_in_order_of_time(times, capacity):
+    history = History(1, capacity)
+    for number, time in enumerate(times):
+        history.append(time, number, [number])
+    kept = {time: number for number, time in list(enumerate(times))[-capacity:]}
+    rows = history.between(0, 40)
+    assert list(zip(rows["time"], rows["values"][:, 0], strict=True)) == sorted(kept.items())
+
+
+def test_half_of_a_conjunction_is_no_limit(plant):
+    function = replace(plant.safety_functions[0], yellow="P > 165", orange="P > 9 and TCA < 9")
+    lines = thresholds(replace(plant, safety_functions=(function,)))
+    assert [(each.value, each.above) for each in lines["P"]] == [(165, True)]
+    assert lines["TCA"] == []
