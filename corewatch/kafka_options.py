@@ -30,10 +30,11 @@ def _connect(
         str | None, Option(help="Prefer COREWATCH_SASL_PASSWORD: other users can see arguments.")
     ] = None,
 ) -> Any:
+    sasl_mechanism = sasl_mechanism.upper()
     settings = dict(locals())
     from monitor.service.kafka import Connection
 
-    return Connection(**settings | {"sasl_mechanism": sasl_mechanism.upper()})
+    return Connection(**settings)
 
 
 def with_connection(command: Callable[..., None]) -> Callable[..., None]:

@@ -14,7 +14,6 @@ from typing import Any
 from monitor.messages import NORMAL, Alert, Assessment, Snapshot
 from monitor.plant import Plant
 
-DETAILED_UNITS = 50
 PRIORITIES = {"low": 1, "medium": 2, "high": 3}
 STATUSES = {"green": 0, "unknown": 1, "yellow": 2, "orange": 3, "red": 4}
 
@@ -34,7 +33,7 @@ class UnitState:
 
 
 class UnitGauges:
-    def __init__(self, plant: Plant, detailed: int = DETAILED_UNITS) -> None:
+    def __init__(self, plant: Plant, detailed: int) -> None:
         self.states: dict[str, UnitState] = {}
         self._tags, self._detailed = plant.tags, detailed
 

@@ -2,7 +2,7 @@
 
 import re
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,8 +15,8 @@ from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError, NoError, TopicAlreadyExistsError, for_code
 
 from monitor.errors import InputError
+from monitor.service.settings import Settings
 
-PARTITIONS = 6
 CONNECT_TIMEOUT_MS = 10_000
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
@@ -112,9 +112,10 @@ class Connection:
         defaults = {"enable_idempotence": True, "max_batch_size": 512 << 10}
         return AIOKafkaProducer(**self.arguments | defaults | settings)
 
-    def consumer(self, *topics: str, **settings: Any) -> AIOKafkaConsumer:
+    def consumer(self, *topics: str, committed: bool = True, **settings: Any) -> AIOKafkaConsumer:
         """A consumer that starts at the beginning, and sees no alert that was rolled back."""
-        defaults = {"isolation_level": "read_committed", "auto_offset_reset": "earliest"}
+        isolation = "read_committed" if committed else "read_uncommitted"
+        defaults = {"isolation_level": isolation, "auto_offset_reset": "earliest"}
         return AIOKafkaConsumer(*map(self.topic, topics), **self.arguments | defaults | settings)
 
     async def check(self) -> None:
@@ -135,7 +136,7 @@ class Connection:
             f"{'; '.join(causes)}. Check that it runs there, and the TLS and SASL settings."
         )
 
-    async def create_topics(self, partitions: int = PARTITIONS) -> int:
+    async def create_topics(self, partitions: int = Settings.partitions) -> int:
         """Give every topic as many partitions as the snapshots have, and return that number."""
         await self.check()
         async with self.admin() as admin:
@@ -164,17 +165,20 @@ class Connection:
         finally:
             await admin.close()
 
+    async def extent(self, topic: str, partition: int) -> tuple[int, int]:
+        """A partition's first offset and its end, which lies past any open transaction."""
+        place = TopicPartition(self.topic(topic), partition)
+        async with self.consumer(committed=False) as consumer:
+            starts = await consumer.beginning_offsets([place])
+            return starts[place], (await consumer.end_offsets([place]))[place]
+
     async def read(
         self, topic: str, partition: int, start: int = 0, end: int | None = None, **settings: Any
-    ) -> AsyncIterator[list[ConsumerRecord]]:
-        """One partition's records from offset `start` to before `end`, by default its present end.
-
-        That end lies past any open transaction, so the read waits until those are decided.
-        """
+    ) -> AsyncGenerator[list[ConsumerRecord], None]:
+        """One partition's records from offset `start` to before `end`, or else the present end."""
         place = TopicPartition(self.topic(topic), partition)
         if end is None:
-            async with self.consumer(isolation_level="read_uncommitted") as consumer:
-                end = (await consumer.end_offsets([place]))[place]
+            _, end = await self.extent(topic, partition)
         if start >= end:
             return
         async with self.consumer(fetch_max_wait_ms=50, **settings) as consumer:

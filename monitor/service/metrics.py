@@ -19,7 +19,9 @@ from prometheus_client import (
 
 from monitor.messages import Alert, Assessment, SetAside, Snapshot
 from monitor.plant import Plant
-from monitor.service.gauges import DETAILED_UNITS, UnitGauges
+from monitor.service.decoding import Reason
+from monitor.service.gauges import UnitGauges
+from monitor.service.settings import Settings
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LATENCIES_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
@@ -27,7 +29,9 @@ SLICE_S = 0.0005  # a scrape holds the event loop for this long at a time
 
 
 class Metrics:
-    def __init__(self, plant: Plant, bundle_id: str, detailed: int = DETAILED_UNITS) -> None:
+    def __init__(
+        self, plant: Plant, bundle_id: str, detailed: int = Settings.detailed_units
+    ) -> None:
         disable_created_metrics()
         self.registry = CollectorRegistry()
         self.units = UnitGauges(plant, detailed)
@@ -96,6 +100,29 @@ class Metrics:
             await response.write(text.encode())
             await asyncio.sleep(0)
         return response
+
+
+class WorkerMetrics(Metrics):
+    """With the series that only a worker on Kafka has."""
+
+    def __init__(
+        self, plant: Plant, bundle_id: str, detailed: int = Settings.detailed_units
+    ) -> None:
+        super().__init__(plant, bundle_id, detailed)
+        self.ready = self.gauge("ready", "1 while the worker can work.")
+        self.broker_up = self.gauge("broker_up", "1 while the broker answers.")
+        self.lag = self.gauge("lag_records", "Published and not yet assessed.", "partition")
+        self.checkpointed = self.gauge(
+            "checkpoint_timestamp_seconds", "The last checkpoint, or need of none.", "partition"
+        )
+        self.rejected = self.counter("rejected", "Records sent to the rejected topic.", "reason")
+        self.lost_readings = self.counter("lost_readings", "Values neither a number nor null.")
+        self.rebalances = self.counter("rebalances", "Assignments received.")
+        self.partition_failures = self.counter("partition_failures", "Reloads after a failure.")
+        self.unusable_checkpoints = self.counter("unusable_checkpoints", "Units started afresh.")
+        self.forgotten_units = self.counter("forgotten_units", "Units dropped for silence.")
+        for reason in Reason:
+            self.rejected.labels(reason.value)
 
 
 def _slices(lines: Iterable[str]) -> Iterator[str]:

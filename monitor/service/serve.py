@@ -1,0 +1,82 @@
+"""A worker process from start to exit."""
+
+import asyncio
+import gc
+import logging
+import signal
+import tempfile
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from monitor.bundle import Bundle
+from monitor.service import logs
+from monitor.service.agent import build_app
+from monitor.service.kafka import Connection
+from monitor.service.metrics import WorkerMetrics
+from monitor.service.partition import Shared
+from monitor.service.settings import Settings
+from monitor.service.worker import Stalled, Worker
+
+LEAVE_TIMEOUT_S = 5
+
+log = logging.getLogger(__name__)
+
+
+async def serve(connection: Connection, bundle: Bundle, settings: Settings) -> int:
+    """Work until SIGTERM or SIGINT. Returns the exit status."""
+    logs.configure()
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    metrics = WorkerMetrics(bundle.plant, bundle.id, settings.detailed_units)
+    worker = Worker(Shared(connection, bundle, settings, metrics))
+    async with AsyncExitStack() as stack:
+        port = await _listen(stack, metrics.routes(worker.obstacle), settings)
+        await connection.create_topics(settings.partitions)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        app = build_app(connection, settings, worker, folder)
+        _calm_collector()
+        log.info("started", extra={"broker": connection.broker, "bundle": bundle.id, "port": port})
+        status = await _until_first(stop.wait(), worker.watch(), _run(app))
+        await worker.stop()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(app.stop(), LEAVE_TIMEOUT_S)
+    log.info("stopped", extra={"status": status})
+    return status
+
+
+async def _listen(stack: AsyncExitStack, routes: list[web.RouteDef], settings: Settings) -> int:
+    application = web.Application()
+    application.add_routes(routes)
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    await web.TCPSite(runner, settings.host, settings.port).start()
+    return runner.addresses[0][1]
+
+
+def _calm_collector() -> None:
+    """Batches make many short-lived objects and no cycles. Looking for some only adds pauses."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 20)
+
+
+async def _run(app: Any) -> None:
+    await app.start()
+    await app.wait_until_stopped()
+    raise Stalled(f"Faust stopped: {app.crash_reason!r}")
+
+
+async def _until_first(*jobs: Any) -> int:
+    tasks = [asyncio.create_task(job) for job in jobs]
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in pending:
+        task.cancel()
+    errors = [error for task in done if (error := task.exception())]
+    for error in errors:
+        traceback = None if isinstance(error, Stalled) else error
+        log.critical("cannot go on", extra={"cause": str(error)}, exc_info=traceback)
+    return 1 if errors else 0

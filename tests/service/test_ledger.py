@@ -1,0 +1,193 @@
+"""The ledger does no I/O, so these tests carry its records to and from the topics themselves."""
+
+import json
+import math
+import random
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from monitor.engine import Engine
+from monitor.errors import InputError
+from monitor.messages import Assessment
+from monitor.service.ledger import Ledger
+from monitor.service.metrics import WorkerMetrics
+from monitor.service.records import PROGRESS_KEY, Progress
+from monitor.service.settings import Settings
+from tools.traffic import interleave, keyed, transient
+
+
+class Desk:
+    """One partition's topics, and its owner of the moment."""
+
+    def __init__(self, bundle, **options):
+        self.bundle, self.settings = bundle, Settings(**options)
+        self.log, self.stored, self.assessments, self.alerts, self.rejected = [], {}, [], [], []
+        self.restart()
+
+    def restart(self):
+        self.metrics = WorkerMetrics(self.bundle.plant, self.bundle.id)
+        self.ledger = Ledger(self.bundle, self.settings, self.metrics)
+        self.ledger.restore(dict(self.stored), len(self.log))
+
+    def publish(self, pairs):
+        for key, value in pairs:
+            self.log.append(
+                SimpleNamespace(key=key, value=value, partition=0, offset=len(self.log))
+            )
+
+    def apply(self, count=10**6, now=0):
+        start = self.ledger.position
+        if records := self.log[max(0, start - 2) : start + count]:
+            self.assessments += [each for _, each in self.ledger.apply(records, now)]
+
+    def commit(self, before=math.inf, limit=1000):
+        topics = self.ledger.commit(before, limit).topics
+        self.alerts += [json.loads(value) for _, value in topics["alerts"]]
+        self.rejected += [json.loads(value) for _, value in topics["rejected"]]
+        self.stored = {k: v for k, v in (self.stored | dict(topics["checkpoints"])).items() if v}
+
+    def feed(self, snapshots, now=0):
+        self.publish(map(keyed, snapshots))
+        self.apply(now=now)
+        self.commit()
+
+    def sweep(self, until, since=0):
+        self.ledger.sweep(since, until)
+        self.commit()
+        return [(each["state"], each["time"]) for each in self.alerts if each["kind"] == "feed"]
+
+    def value(self, name, **labels):
+        return self.metrics.registry.get_sample_value(f"corewatch_{name}", labels)
+
+
+@pytest.fixture(scope="module")
+def accident(bundle):
+    return transient(bundle, "a", 30, random.Random(1), "LOCA")
+
+
+def ended(snapshots):
+    return [*snapshots[:-1], replace(snapshots[-1], last=True)]
+
+
+STEPS = st.one_of(
+    st.tuples(st.just("apply"), st.integers(1, 25)),
+    st.tuples(st.just("commit"), st.just(math.inf), st.integers(0, 2)),
+    st.tuples(st.just("restart")),
+)
+
+
+@pytest.fixture(scope="module")
+def story(bundle, accident):
+    """Unit a is stricken, b ends and starts again under the same run, and c ends early."""
+    b = ended([replace(each, unit="b") for each in accident[:15]])
+    c = ended(transient(bundle, "c", 6, random.Random(2), "normal"))
+    snapshots = interleave([ended(accident), b + b, c])
+    results = [each for each in Engine(bundle).assess(snapshots) if isinstance(each, Assessment)]
+    assert any(each.alerts for each in results)
+    return snapshots, results
+
+
+@settings(max_examples=40)
+@given(steps=st.lists(STEPS, min_size=5, max_size=25))
+def test_crashes_change_nothing(bundle, story, steps):
+    snapshots, expected = story
+    desk = Desk(bundle)
+    for snapshot in snapshots:
+        desk.publish([keyed(snapshot), (b"a", b"{")])
+    for name, *arguments in [*steps, ("apply",), ("commit",)]:
+        getattr(desk, name)(*arguments)
+
+    encode = msgspec.json.encode
+    assert set(map(encode, desk.assessments)) == set(map(encode, expected))
+    assert desk.alerts == [json.loads(encode(alert)) for each in expected for alert in each.alerts]
+    assert [each["offset"] for each in desk.rejected] == list(range(1, len(desk.log), 2))
+    assert list(desk.stored) == [PROGRESS_KEY]
+    assert desk.ledger.clean and desk.value("units") == 0
+
+
+def test_a_change_is_saved_when_it_is_old_or_raises_an_alert(bundle, accident):
+    desk = Desk(bundle)
+    desk.publish([keyed(accident[0])])
+    desk.apply(now=100)
+    assert not desk.ledger.due(before=99) and desk.ledger.due(before=100)
+    desk.publish(map(keyed, accident[1:]))
+    desk.apply(now=101)
+    assert desk.ledger.due(before=0)
+
+
+def test_silence_is_raised_once_and_cleared_across_restarts(bundle, accident):
+    desk = Desk(bundle)
+    desk.feed(accident[:2], now=1000)
+    assert desk.sweep(until=1029) == []
+    assert desk.sweep(since=1020, until=1049) == []  # nobody was listening before 1020
+    assert desk.sweep(until=1030) == [("raised", 10)]
+    desk.restart()
+    desk.feed(accident[1:2], now=1040)  # a frozen feed is no sign of life
+    assert desk.sweep(until=1100) == [("raised", 10)]
+    assert desk.value("set_aside_total", reason="repeated") == 1
+    desk.feed(accident[2:3], now=1101)
+    assert desk.sweep(until=1102) == [("raised", 10), ("cleared", 20)]
+    assert len({each["id"] for each in desk.alerts if each["kind"] == "feed"}) == 1
+
+
+def test_silence_after_the_last_snapshot_is_no_fault(bundle, accident):
+    desk = Desk(bundle)
+    desk.feed(ended(accident))
+    assert desk.sweep(until=10**6) == []
+
+
+def test_a_long_dead_unit_leaves_no_alert_and_no_checkpoint(bundle, accident):
+    desk = Desk(bundle)
+    desk.feed(accident)
+    desk.sweep(until=30)
+    desk.sweep(until=86_429)
+    assert b"unit/a" in desk.stored
+    desk.sweep(until=86_430)
+    states = {each["id"]: each["state"] for each in desk.alerts}
+    assert len(states) > 1 and set(states.values()) == {"cleared"}
+    assert "no sign of recovery" in desk.alerts[-1]["message"]
+    assert list(desk.stored) == [PROGRESS_KEY]
+    assert (desk.value("units"), desk.value("forgotten_units_total")) == (0, 1)
+
+
+def test_a_full_worker_rejects_new_units_only(bundle, accident):
+    desk = Desk(bundle, max_units=1)
+    other = [replace(each, unit="b") for each in accident]
+    desk.feed([accident[0], other[0], *ended(accident[1:2])])
+    desk.feed(other[1:2])
+    assert [(each.unit, each.time) for each in desk.assessments] == [("a", 0), ("a", 10), ("b", 10)]
+    assert [(each["reason"], each["offset"]) for each in desk.rejected] == [("too-many-units", 1)]
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:50], lambda data: data[:-9] + bytes(9)])
+def test_a_damaged_checkpoint_costs_only_its_unit_its_history(bundle, accident, damage):
+    desk = Desk(bundle)
+    desk.feed([accident[0], replace(accident[0], unit="b")])
+    desk.stored[b"unit/a"] = damage(desk.stored[b"unit/a"])
+    desk.restart()
+    assert (desk.value("units"), desk.value("unusable_checkpoints_total")) == (1, 1)
+    desk.feed(accident[1:2])
+    assert (desk.assessments[-1].unit, desk.assessments[-1].time) == ("a", 10)
+
+
+def test_a_newer_format_is_refused(bundle):
+    desk = Desk(bundle)
+    desk.stored[PROGRESS_KEY] = msgspec.msgpack.encode(Progress(format=2))
+    with pytest.raises(InputError, match="expected checkpoint format 1, got 2"):
+        desk.restart()
+
+
+def test_a_new_snapshot_topic_is_read_from_its_start(bundle, accident):
+    desk = Desk(bundle)
+    desk.feed(accident[:20])
+    desk.log.clear()
+    desk.restart()
+    desk.commit(limit=0)
+    desk.restart()
+    desk.feed(accident[20:])
+    assert desk.assessments == Engine(bundle).assess(accident)

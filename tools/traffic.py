@@ -1,0 +1,80 @@
+"""Synthetic snapshots for a worker, and what it made of them."""
+
+import random
+from collections.abc import AsyncIterator, Iterable
+
+import msgspec
+import numpy as np
+from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.structs import RecordMetadata
+
+from monitor.bundle import Bundle
+from monitor.messages import NORMAL, Snapshot
+from monitor.service.kafka import Connection
+from monitor.service.records import Keyed
+from monitor.service.settings import Settings
+from producers.drills import drill, sizes
+from producers.recordings import Recording
+from tools.workers import until
+
+
+def transient(
+    bundle: Bundle, unit: str, count: int, rng: random.Random, scenario: str | None = None
+) -> list[Snapshot]:
+    """A drill, of any scenario unless one is named. It starts in the first third."""
+    period_s = bundle.plant.period_s
+    values = drill(
+        bundle,
+        scenario or rng.choice(sorted({NORMAL, *sizes(bundle)})),
+        onset_s=period_s * rng.randint(1, max(1, count // 3)),
+        duration_s=period_s * count,
+        seed=rng.getrandbits(32),
+    )[:count]
+    recording = Recording(unit, period_s * np.arange(len(values)), values)
+    return recording.snapshots(bundle.plant, run=f"{rng.getrandbits(16):04x}", last=False)
+
+
+def interleave(runs: Iterable[list[Snapshot]]) -> list[Snapshot]:
+    """The first snapshot of each, then the second of each, and so on."""
+    ranked = [(rank, each) for run in runs for rank, each in enumerate(run)]
+    return [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def keyed(snapshot: Snapshot) -> Keyed:
+    return snapshot.unit.encode(), msgspec.json.encode(snapshot)
+
+
+async def publish(
+    producer: AIOKafkaProducer, connection: Connection, records: Iterable[Keyed]
+) -> list[RecordMetadata]:
+    topic = connection.topic("snapshots")
+    receipts = [await producer.send(topic, value, key) for key, value in records]
+    return [await receipt for receipt in receipts]
+
+
+async def records_of(
+    connection: Connection, topic: str, committed: bool = True
+) -> AsyncIterator[ConsumerRecord]:
+    for partition in range(Settings.partitions):
+        async for records in connection.read(topic, partition, committed=committed):
+            for record in records:
+                yield record
+
+
+async def checkpointed_units(connection: Connection) -> set[bytes]:
+    """The keys that compaction will keep."""
+    alive = {each.key: bool(each.value) async for each in records_of(connection, "checkpoints")}
+    return {key for key, kept in alive.items() if kept and key.startswith(b"unit/")}
+
+
+async def drained(connection: Connection) -> None:
+    """Wait until the checkpoints cover every snapshot published so far."""
+    places = [TopicPartition(connection.topic("snapshots"), n) for n in range(Settings.partitions)]
+    async with connection.consumer() as consumer, connection.admin() as admin:
+        ends = await consumer.end_offsets(places)
+
+        async def covered() -> bool:
+            done = await admin.list_consumer_group_offsets(connection.topic_prefix, None, places)
+            return all(max(0, done[place].offset) >= ends[place] for place in places)
+
+        await until(covered, "the workers to checkpoint every snapshot")
