@@ -1,0 +1,1 @@
+"""Severity from a layered Bayesian network over discrete levels."""

@@ -1,0 +1,1 @@
+"""Scenarios told apart by decision trees, and the trees read as rules."""
