@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from tests.needs import need
 
-pytest_plugins = ["tests.kafka"]
+pytest_plugins = ["tests.browser", "tests.kafka"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

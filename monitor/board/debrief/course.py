@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.messages import NORMAL, UNKNOWN, Alert, Assessment
 from monitor.plant import Plant
-from monitor.rules import TRUE
+from monitor.rules import FALSE, TRUE
 
 Key = tuple[str, str]  # what kind of thing, and which
 
@@ -74,16 +74,19 @@ class Course:
     def states(self, kind: str) -> dict[str, list[Spell]]:
         return {name: spells for (its, name), spells in self.spells.items() if its == kind}
 
-    def events(self) -> dict[str, float]:
-        """When each of the profile's events first held, on instruments that were good then."""
+    def events(self) -> dict[str, float | None]:
+        """When each of the profile's events first held, on instruments that were good then.
+
+        One that never held is absent, or None if lost readings could have hidden it.
+        """
         values = self.values.copy()
         for tag, spells in self.states("sensor").items():
             for spell in spells:
                 start, end = self.times.searchsorted([spell.start, spell.end])
                 values[start : end + 1, self.plant.tags.index(tag)] = np.nan
-        holds = {
-            each.name: self.plant.rule(each.when)(values) == TRUE for each in self.plant.events
-        }
+        truths = {each.name: self.plant.rule(each.when)(values) for each in self.plant.events}
         return {
-            name: float(self.times[rows.argmax()]) for name, rows in holds.items() if rows.any()
+            name: float(self.times[truth.argmax()]) if truth.max() == TRUE else None
+            for name, truth in truths.items()
+            if truth.max() > FALSE
         }

@@ -66,8 +66,9 @@ def _outcome(course: Course) -> Iterator[tuple[str, object]]:
             yield f"Size of {last.scenario.label}, with its 90% interval", words
     events = course.events()
     for each in plant.events:
-        seen = f"at {_at(events[each.name])}" if each.name in events else "not seen"
-        yield describe(plant, each.name), seen
+        unseen = "none in the good readings; some were lost" if each.name in events else "not seen"
+        time = events.get(each.name)
+        yield describe(plant, each.name), unseen if time is None else f"at {_at(time)}"
     if plant.safety_functions:
         yield "Worst safety function", _worst_function(course)
     yield "Instruments ever in doubt", f"{len(course.states('sensor'))} of {len(plant.tags)}"
@@ -153,7 +154,8 @@ def _estimates(course: Course) -> Iterator[Section]:
     for name, rows in prognoses.items():
         words = describe(course.plant, name)
         figure = figures.chart(course, f"Time left: {words}", "s", figures.band(course, rows, name))
-        yield figures.with_moment(figure, events[name], "occurred") if name in events else figure
+        time = events.get(name)
+        yield figure if time is None else figures.with_moment(figure, time, "occurred")
 
 
 def _trends(course: Course) -> Iterator[Section]:

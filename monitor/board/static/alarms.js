@@ -21,6 +21,7 @@ export function alarmList(alarms, brief) {
         { key: cause.id },
         entry(cause, members, brief),
         consequences.map((alarm) => (brief ? mention(alarm) : entry(alarm, [alarm], false, "consequence"))),
+        brief && h(".doings", acknowledge(members)),
       );
     }),
   );
@@ -36,11 +37,23 @@ function root(alarm, byId) {
 }
 
 const mention = (alarm) =>
-  h(".mention", { key: alarm.id, title: alarm.message }, glyph(alarm.priority), h("span", alarm.message));
+  h(".mention", { key: alarm.id, title: alarm.message }, glyph(alarm.priority), h("span", alarm.message), h("time", plantTime(alarm.time)));
+
+const button = (words, onclick, kind) => h("button", { key: words, class: kind, onclick }, words);
+
+/** Only the alarms on show: one that comes during the click stays unacknowledged. */
+function acknowledge(group) {
+  const unseen = group.filter(waiting);
+  const words = unseen.length > 1 ? `Acknowledge ${unseen.length}` : "Acknowledge";
+  return unseen.length > 0 && button(words, () => act("acknowledge", unseen));
+}
+
+function shelve(alarm) {
+  const [words, action] = alarm.shelved ? ["Unshelve", "unshelve"] : ["Shelve", "shelve"];
+  return button(words, () => act(action, [alarm]), "plain");
+}
 
 function entry(alarm, group, brief, role = "") {
-  const unseen = group.filter(waiting);
-  const button = (words, onclick, kind) => h("button", { key: words, class: kind, onclick }, words);
   return h(
     ".alarm",
     { key: alarm.id, class: `${alarm.state} ${role}` },
@@ -49,24 +62,17 @@ function entry(alarm, group, brief, role = "") {
       h("span.priority", { class: alarm.priority }, glyph(alarm.priority), alarm.priority),
       brief && h("a.name", { href: link(alarm.unit) }, alarm.unit),
       alarm.first_out && h("span.tag.strong", "first out"),
-      h("time", plantTime(alarm.time)),
+      h("time", `raised ${plantTime(alarm.time)}`),
     ),
     h("p", { title: alarm.message }, alarm.message),
-    h(
-      ".doings",
-      !brief && h("small", story(alarm)),
-      unseen.length > 0 &&
-        button(unseen.length > 1 ? `Acknowledge ${unseen.length}` : "Acknowledge", () => act("acknowledge", unseen)),
-      !brief && !alarm.shelved && button("Shelve", () => act("shelve", [alarm]), "plain"),
-      alarm.shelved && button("Unshelve", () => act("unshelve", [alarm]), "plain"),
-    ),
+    !brief && h(".doings", h("small", story(alarm)), acknowledge(group), shelve(alarm)),
   );
 }
 
 function story({ state, shelved, acknowledged }) {
   if (shelved) return `Shelved by ${shelved.who} until ${wallTime(shelved.until)}`;
   if (acknowledged) return `Acknowledged by ${acknowledged.who} at ${wallTime(acknowledged.at)}`;
-  return state === "returned" ? "Cleared, not acknowledged" : "Unacknowledged";
+  return state === "returned" ? "Cleared unseen" : "Unacknowledged";
 }
 
 async function act(action, alarms) {

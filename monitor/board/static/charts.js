@@ -55,11 +55,11 @@ function figure({ past, band, limits = [], span, leastSpan, doubted }, node) {
   }
   if (past) traces.push(line(past.x, past.y, { color: INK, width: 1.7 }, hover));
   const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const axis = { gridcolor: "#e3e6e9", zeroline: false, fixedrange: true };
+  const axis = { gridcolor: "#e3e6e9", zeroline: false, fixedrange: true, ticklabelstandoff: 0.25 * rem };
   const layout = {
     width: node.clientWidth,
     height: node.clientHeight,
-    margin: { l: 3.2 * rem, r: 0.8 * rem, t: 0.3 * rem, b: 1.5 * rem },
+    margin: { l: 3 * rem, r: 0.8 * rem, t: 0.3 * rem, b: 1.6 * rem },
     font: { family: getComputedStyle(node).fontFamily, size: 0.75 * rem, color: "#59636d" },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
@@ -67,7 +67,7 @@ function figure({ past, band, limits = [], span, leastSpan, doubted }, node) {
     xaxis: { ...axis, range: span.map((t) => t / scale), ticksuffix: unit, nticks: 5, tickangle: 0, zeroline: true, zerolinecolor: "#9aa3ab" },
     yaxis: { ...axis, range: range(traces, limits, leastSpan), nticks: 5 },
     shapes: limits.map((y) => ({
-      type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: "#8a5a1e", width: 1, dash: "dash" },
+      type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: "#8a5a1e", width: 1, dash: "4px,3px" },
     })),
   };
   return [traces, layout];

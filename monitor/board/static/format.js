@@ -7,6 +7,12 @@ export const number = (value) => (value == null ? "–" : FOUR_DIGITS.format(val
 
 export const rough = (value) => number(Math.abs(value) >= 10 ? Math.round(value) : +value.toPrecision(2));
 
+/** Rounded outwards, so that a narrow interval does not shrink to a point. */
+export function interval(low, high) {
+  const scale = 10 ** Math.max(0, 1 - Math.floor(Math.log10(4 * (high - low) || 1)));
+  return `${number(Math.floor(low * scale) / scale)} to ${number(Math.ceil(high * scale) / scale)}`;
+}
+
 /** No more digits than the instrument's noise allows. */
 export function reading(value, instrument) {
   if (value == null || instrument.relative || Math.abs(value) > 1e9) return value?.toPrecision(3) ?? "–";

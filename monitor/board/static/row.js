@@ -1,7 +1,7 @@
 // One unit on one line: which, what, how bad, how long.
 
 import { h } from "./dom.js";
-import { count, duration, percent, plantTime, rough } from "./format.js";
+import { count, duration, interval, percent, plantTime, rough } from "./format.js";
 import { link, state } from "./state.js";
 
 export const STATUS = {
@@ -82,7 +82,7 @@ function size(severity) {
   return [
     h("span.figure", h("b", rough(mean)), " ", unit),
     h(".gauge", h("i", { style: `width:${(100 * severity.mean) / top}%` })),
-    h("small", `90% within ${rough(low)} to ${rough(high)}`),
+    h("small", `90% within ${interval(low, high)}`),
   ];
 }
 

@@ -52,13 +52,12 @@ function trend(detail, tag, span, doubted) {
     h(
       "figcaption",
       h("span.title", { title: `${tag}: ${about.description}` }, about.description || tag),
-      h("span.value", h("b", reading(value, about)), " ", about.unit),
       h(
         "small",
         { title: limits.map((limit) => `${limit.name}: ${limit.value}`).join("\n") },
         `${tag} · ${words ? `limits ${words}` : `range ${number(about.low)} to ${number(about.high)}`}`,
       ),
-      fault && h("span.tag.doubt", fault),
+      h("span.value", fault && h("span.tag.doubt", fault), value != null && [" ", h("b", reading(value, about)), " ", about.unit]),
     ),
     chart({
       past: past(detail, tag, span[0]),

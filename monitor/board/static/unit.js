@@ -26,11 +26,12 @@ export function unitView(name) {
     h(".top", back, rowHeads(), row(summary)),
     h(
       ".middle",
-      assessment && h(".grid.findings", ranking(assessment), severity(detail), prospects(summary)),
+      assessment && h(".grid.findings", ranking(detail), severity(detail), reasons(detail)),
+      explanation(detail),
       trends(detail),
       instruments(detail),
     ),
-    h("aside", alarms(detail), reasons(detail), log(detail)),
+    h("aside", alarms(detail), log(detail)),
   );
 }
 
@@ -45,11 +46,18 @@ const bar = (key, label, share, value, kind) =>
     h(".gauge", h("i", { style: `width:${100 * share}%` })),
   );
 
-const ranking = ({ scenario }) =>
-  panel(
+function ranking({ assessment, summary }) {
+  const { ranked } = assessment.scenario;
+  const rest = 1 - ranked.reduce((sum, each) => sum + each.probability, 0);
+  const coming = ({ name, description, seconds, probability }) =>
+    bar(`event ${name}`, `${description} in ${duration(seconds)}`, probability, percent(probability));
+  return panel(
     "Likeliest scenarios",
-    scenario.ranked.slice(0, 4).map(({ label, probability }) => bar(label, describe(label), probability, percent(probability))),
+    ranked.map(({ label, probability }) => bar(label, describe(label), probability, percent(probability))),
+    ranked.length < 3 && bar("rest", "All others", rest, percent(rest)),
+    summary.time_left && [h("h2.later", `Chances within ${duration(state.plant.prognosis_s)}`), summary.time_left.map(coming)],
   );
+}
 
 function severity({ assessment, severities }) {
   if (!assessment.severity) return panel("Severity over time", h("p.quiet", "No size is estimated."));
@@ -63,20 +71,6 @@ function severity({ assessment, severities }) {
   );
 }
 
-function prospects({ time_left = [], reached = [] }) {
-  if (!state.plant.profile.events?.length && !time_left.length) return null;
-  const coming = (each) => {
-    const label = `${each.description} in ${duration(each.seconds)} (${duration(each.low)} to ${duration(each.high)})`;
-    return bar(each.name, label, each.probability, percent(each.probability), "wrap");
-  };
-  return panel(
-    `Chances within ${duration(state.plant.prognosis_s)}`,
-    time_left.map(coming),
-    reached.map((event) => h("p", `${event} has occurred.`)),
-    !time_left.length && h("p.quiet", "No prognosis stands."),
-  );
-}
-
 function alarms(detail) {
   const listed = detail.alarms.filter((alarm) => alarm.state !== "over");
   return panel("Alarms", listed.length ? alarmList(listed, false) : h("p.quiet", "None."));
@@ -86,12 +80,26 @@ function alarms(detail) {
 function reasons({ summary, alarms }) {
   const mine = why?.unit === summary.unit ? why : {};
   const diagnosis = alarms.find((alarm) => alarm.kind === "scenario" && alarm.stands);
+  const evidence = diagnosis?.message.split("Evidence: ").at(-1);
   return panel(
     "Why?",
-    diagnosis && !mine.parts && h("p", diagnosis.message),
-    mine.error && h("p", mine.error),
-    mine.parts && [h("small", `At ${plantTime(mine.time)}. Dark bars raise the figure; light bars lower it.`), mine.parts.map(attribution)],
+    evidence ? h("p", `At ${plantTime(diagnosis.time)}: ${evidence}.`) : h("p.quiet", "No scenario alarm stands."),
+    mine.error && h("p", { role: "alert" }, mine.error),
     h("button", { disabled: mine.busy, onclick: () => explain(summary.unit) }, mine.busy ? "Working…" : "Explain this moment"),
+  );
+}
+
+function explanation({ summary }) {
+  if (why?.unit !== summary.unit || !why.parts) return null;
+  return h(
+    "section.explanation",
+    h(
+      ".rest",
+      h("h2", `Explanation at ${plantTime(why.time)}`),
+      h("small", "What each instrument adds to the figure (dark) or takes from it (light)."),
+      h("button", { onclick: () => ((why = null), redraw()) }, "Close"),
+    ),
+    h(".grid.findings", why.parts.map(attribution)),
   );
 }
 
@@ -111,7 +119,7 @@ function attribution({ output, subject, unit, value, baseline, contributions }) 
     return bar(tag, label, Math.abs(share) / most, `${share > 0 ? "+" : ""}${+share.toPrecision(2)}`, share < 0 && "against");
   };
   return h(
-    ".attribution",
+    ".panel.attribution",
     h("h3", `${output}: ${subject}`),
     h("small", `${number(value)} ${unit}, from a baseline of ${number(baseline)}`),
     ranked.slice(0, REASONS).map(one),
