@@ -18,7 +18,7 @@ from producers.exercise import Exercise
 from producers.instructor import Instructor
 
 TICK_S = 0.1
-LONGEST_TICK_S = 0.5  # a machine that cannot keep up plays slower, and stays responsive
+BATCH = 2000  # snapshots a step. A machine that cannot keep up plays slower, and stays responsive
 SILENT_PERIODS = 3
 LEAST_STALE_S = 4
 
@@ -48,6 +48,10 @@ class Demo:
         self.fleet.stale_after_s = max(LEAST_STALE_S, self._silence_s / self.exercise.speed)
         return [each for each in results if isinstance(each, Alert)]
 
+    def _longest_step_s(self) -> float:
+        exercise = self.exercise
+        return min(1, BATCH * exercise.plant.period_s / exercise.speed / len(exercise.tracks))
+
     async def play(self, title: str) -> None:
         """A terminal gets a live view. A pipe or a file gets a line for each alert."""
         console, recent = Console(), deque[Alert](maxlen=6)
@@ -57,7 +61,7 @@ class Demo:
             before = drawn = time.monotonic()
             while True:
                 now = time.monotonic()
-                alerts, before = self.step(min(now - before, LONGEST_TICK_S)), now
+                alerts, before = self.step(min(now - before, self._longest_step_s())), now
                 recent.extend(alerts)
                 if not console.is_terminal:
                     for alert in alerts:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from corewatch.timeline import _printable as printable
 from monitor.board.summary import LIKELY, Overview, Summary
+from monitor.engine.wording import duration
 from monitor.messages import Alert
 
 ROWS = 8
@@ -36,8 +37,10 @@ def view(title: str, fleet: Overview, alerts: Iterable[Alert]) -> Group:
 
 
 def alert_line(alert: Alert) -> str:
-    what = f"{alert.priority} alert" if alert.state == "raised" else "cleared"
-    return printable(f"{alert.time:6.0f} s  {alert.unit}  {what}  {alert.subject}: {alert.message}")
+    what = f"cleared  {alert.subject}"
+    if alert.state == "raised":
+        what = f"{alert.priority} alert  {alert.subject}: {alert.message}"
+    return printable(f"{alert.time:6.0f} s  {alert.unit}  {what}")
 
 
 def _which(unit: Summary) -> list[str]:
@@ -55,9 +58,9 @@ def _size(unit: Summary) -> list[str]:
     size, name = (
         (severity.physical, severity.physical.unit) if severity.physical else (severity, "points")
     )
-    return [f"{size.mean:.0f} {name}", f"{size.low:.0f} to {size.high:.0f}"]
+    return [f"{size.mean:.3g} {name}", f"{size.low:.3g} to {size.high:.3g}"]
 
 
 def _time_left(unit: Summary) -> list[str]:
     likely = [each for each in unit.time_left if each.probability >= LIKELY]
-    return [f"{each.description} in {each.seconds / 60:.1f} min" for each in likely[:2]]
+    return [f"{each.description} in {duration(each.seconds)}" for each in likely[:2]]

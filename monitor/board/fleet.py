@@ -41,12 +41,16 @@ class Unit:
         self._readings_ended = False
 
     def read(self, snapshot: Snapshot, at: float) -> None:
-        if snapshot.run and snapshot.run == self._former_run and not self._readings_ended:
-            return
-        if snapshot.run != self._readings_run or self._readings_ended:
-            self._former_run = None if self._readings_ended else self._readings_run
+        """A snapshot that names no run continues the present one, as in the engine."""
+        if self._readings_ended:
             self.readings.clear()
-        self._readings_run, self._readings_ended = snapshot.run, snapshot.last
+            self._readings_run = self._former_run = None
+        if snapshot.run not in (None, self._readings_run):
+            if snapshot.run == self._former_run:
+                return
+            self.readings.clear()
+            self._former_run, self._readings_run = self._readings_run, snapshot.run
+        self._readings_ended = snapshot.last
         latest = self.readings.latest
         if latest is None or not 0 <= snapshot.time - latest["time"] < self.plant.period_s / 2:
             values = [snapshot.values.get(tag) for tag in self.plant.tags]
@@ -90,13 +94,13 @@ class Unit:
 
     def trends(self) -> np.ndarray:
         """The readings that led to the moment shown."""
-        if self.time is None or self.run != self._readings_run:
+        if self.time is None or self._readings_run not in (None, self.run):
             return self.readings.between(np.inf, np.inf)
         return self.readings.between(self.time - self.span_s, self.time)
 
     def row(self) -> np.void | None:
         """The readings of the moment shown, or the next if those have given way."""
-        if self.time is None or self.run != self._readings_run:
+        if self.time is None or self._readings_run not in (None, self.run):
             return None
         return self.readings.first_from(self.time)
 

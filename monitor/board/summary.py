@@ -87,9 +87,7 @@ def overview(fleet: Fleet, now: float) -> Overview:
 
 def summarise(fleet: Fleet, unit: Unit, alarms: list[Entry], now: float) -> Summary:
     age_s, assessment = unit.age_s(now), unit.assessment
-    feed: Feed = "stale" if age_s is None or age_s > fleet.stale_after_s else "live"
-    if assessment and assessment.last:
-        feed = "ended"
+    feed = _feed(assessment, age_s is not None and age_s <= fleet.stale_after_s, alarms)
     standing = [entry for entry in alarms if entry.state in STANDING]
     summary = Summary(
         unit=unit.name,
@@ -113,6 +111,13 @@ def summarise(fleet: Fleet, unit: Unit, alarms: list[Entry], now: float) -> Summ
         if not _quiet(assessment):
             summary.reached = _reached(fleet.events, unit, assessment)
     return summary
+
+
+def _feed(assessment: Assessment | None, fresh: bool, alarms: list[Entry]) -> Feed:
+    if assessment and assessment.last:
+        return "ended"
+    silent = any(entry.kind == "feed" and entry.stands for entry in alarms)
+    return "live" if fresh and not silent else "stale"
 
 
 def _quiet(assessment: Assessment) -> bool:
@@ -186,8 +191,10 @@ def _reached(events: list[tuple[str, Rule]], unit: Unit, assessment: Assessment)
     return [words for words, rule in events if rule(values) == TRUE]
 
 
-def _worst_first(summary: Summary) -> tuple[int, bool, int, float, str]:
+def _worst_first(summary: Summary) -> tuple[bool, int, int, float, str]:
+    """Any trouble on a running unit comes before the alarms that an ended run left behind."""
     challenge = max((_CHALLENGE.get(status, 0) for status in summary.safety.values()), default=0)
     likely = [each.seconds for each in summary.time_left if each.probability >= LIKELY]
     rank = WORST_FIRST.index(summary.status)
-    return rank, summary.feed == "ended", -challenge, min(likely, default=math.inf), summary.unit
+    can_wait = summary.feed == "ended" or summary.status == "normal"
+    return can_wait, rank, -challenge, min(likely, default=math.inf), summary.unit

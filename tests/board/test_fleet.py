@@ -34,6 +34,7 @@ def test_the_worst_unit_comes_first(fleet):
     feed(fleet, assessment("a-normal"), assessment("a-ended", last=True), at=100)
     feed(fleet, assessment("b-suspected", label="LOCA"), at=100)
     feed(fleet, assessment("c-stale"), at=0)
+    alarmed(fleet, "a-over", 100, last=True)
     alarmed(fleet, "b-low", 100, "low")
     alarmed(fleet, "d-medium", 100, "medium")
     alarmed(fleet, "e-later", 100, prognosis={"core_uncovery": Prognosis(0.9, 900, 1, 999)})
@@ -41,7 +42,7 @@ def test_the_worst_unit_comes_first(fleet):
     alarmed(fleet, "g-red", 100, safety={"core cooling": "red"})
     assert [each.unit for each in overview(fleet, 100).units] == [
         *("g-red", "f-sooner", "e-later", "d-medium", "c-stale"),
-        *("b-low", "b-suspected", "a-normal", "a-ended"),
+        *("b-low", "b-suspected", "a-over", "a-normal", "a-ended"),
     ]
 
 
@@ -50,6 +51,7 @@ def test_the_worst_unit_comes_first(fleet):
     [
         ([assessment()], 30, "normal", "Normal operation"),
         ([assessment()], 31, "stale", "No fresh data"),
+        ([assessment(), alert(kind="feed", priority="medium")], 0, "stale", "No fresh data"),
         ([snapshot()], 0, "stale", "No assessment"),
         ([assessment(label="unknown")], 0, "watch", "Cannot be judged"),
         ([assessment(label="TT")], 0, "watch", "Suspected: Turbine trip"),
@@ -113,6 +115,12 @@ def test_a_straggler_or_a_wild_clock_costs_no_history(fleet):
     feed(fleet, snapshot(run="old"), snapshot(time=10), snapshot(time=5, run="old"))
     feed(fleet, snapshot(time=1e15), snapshot(time=20), snapshot(time=21), assessment(time=20))
     assert detail(fleet, fleet.units["u"], [], 0).times == [10, 20]
+
+
+@pytest.mark.parametrize("first", ["r", None])
+def test_a_snapshot_without_a_run_continues_the_present_one(fleet, first):
+    feed(fleet, snapshot(run=first), snapshot(time=10, run=None), assessment(time=10))
+    assert detail(fleet, fleet.units["u"], [], 0).times == [0, 10]
 
 
 def test_readings_come_back_as_they_went_in(fleet):

@@ -20,7 +20,9 @@ export function alarmList(alarms, brief) {
         "li.group",
         { key: cause.id },
         entry(cause, members, brief),
-        consequences.map((alarm) => (brief ? mention(alarm) : entry(alarm, [alarm], false, "consequence"))),
+        consequences.map((alarm) =>
+          brief ? mention(alarm) : entry(alarm, [alarm], false, "consequence"),
+        ),
         brief && h(".doings", acknowledge(members)),
       );
     }),
@@ -37,7 +39,13 @@ function root(alarm, byId) {
 }
 
 const mention = (alarm) =>
-  h(".mention", { key: alarm.id, title: alarm.message }, glyph(alarm.priority), h("span", alarm.message), h("time", plantTime(alarm.time)));
+  h(
+    ".mention",
+    { key: alarm.id, title: alarm.message },
+    glyph(alarm.priority),
+    h("span", alarm.message),
+    h("time", plantTime(alarm.time)),
+  );
 
 const button = (words, onclick, kind) => h("button", { key: words, class: kind, onclick }, words);
 
@@ -80,14 +88,26 @@ async function act(action, alarms) {
   if (!answers) return;
   const shelf = action === "shelve" && { seconds: +answers.seconds, reason: answers.reason };
   const ids = alarms.map((alarm) => alarm.id);
-  await command("actions", { action, unit: alarms[0].unit, alarms: ids, who: localStorage.who, ...shelf });
+  await command("actions", {
+    action,
+    unit: alarms[0].unit,
+    alarms: ids,
+    who: localStorage.who,
+    ...shelf,
+  });
 }
 
 /** Who is acting and, for a shelving, for how long and why. Null if cancelled. */
 export function ask(action, alarm) {
   const dialog = document.querySelector("dialog");
   const title = action[0].toUpperCase() + action.slice(1);
-  const who = { name: "who", required: true, pattern: ".*\\S.*", maxlength: 80, value: localStorage.who };
+  const who = {
+    name: "who",
+    required: true,
+    pattern: ".*\\S.*",
+    maxlength: 80,
+    value: localStorage.who,
+  };
   const spans = Object.entries(SHELVES).map(([words, value]) => h("option", { value }, words));
   dialog.replaceChildren();
   return new Promise((resolve) => {
@@ -109,7 +129,11 @@ export function ask(action, alarm) {
           h("label", "For", h("select", { name: "seconds" }, spans)),
           h("label", "Reason", h("input", { name: "reason", maxlength: 200 })),
         ],
-        h(".doings", h("button.plain", { type: "button", onclick: () => dialog.close() }, "Cancel"), h("button.primary", title)),
+        h(
+          ".doings",
+          h("button.plain", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+          h("button.primary", title),
+        ),
       ),
     ]);
     dialog.onclose = () => resolve(null);

@@ -41,7 +41,13 @@ function paintNext() {
 
 function figure({ past, band, limits = [], span, leastSpan, doubted }, node) {
   const [scale, unit] = span[1] - span[0] > 300 ? [60, " min"] : [1, " s"];
-  const line = (x, y, style, more) => ({ x: x.map((t) => t / scale), y, mode: "lines", line: style, ...more });
+  const line = (x, y, style, more) => ({
+    x: x.map((t) => t / scale),
+    y,
+    mode: "lines",
+    line: style,
+    ...more,
+  });
   const hover = { hovertemplate: `%{y:.4~g} at %{x:.1f}${unit}<extra></extra>` };
   const edge = { hoverinfo: "skip" };
   const traces = [];
@@ -50,12 +56,22 @@ function figure({ past, band, limits = [], span, leastSpan, doubted }, node) {
     traces.push(
       line(band.x, band.low, { width: 0 }, edge),
       line(band.x, band.high, { width: 0 }, { ...edge, fill: "tonexty", fillcolor }),
-      line(band.x, band.y, { color: doubted ? "#59636d" : BLUE, width: 2, dash: past ? "dot" : "solid" }, hover),
+      line(
+        band.x,
+        band.y,
+        { color: doubted ? "#59636d" : BLUE, width: 2, dash: past ? "dot" : "solid" },
+        hover,
+      ),
     );
   }
   if (past) traces.push(line(past.x, past.y, { color: INK, width: 1.7 }, hover));
   const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const axis = { gridcolor: "#e3e6e9", zeroline: false, fixedrange: true, ticklabelstandoff: 0.25 * rem };
+  const axis = {
+    gridcolor: "#e3e6e9",
+    zeroline: false,
+    fixedrange: true,
+    ticklabelstandoff: Math.round(rem / 4),
+  };
   const layout = {
     width: node.clientWidth,
     height: node.clientHeight,
@@ -64,10 +80,24 @@ function figure({ past, band, limits = [], span, leastSpan, doubted }, node) {
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     showlegend: false,
-    xaxis: { ...axis, range: span.map((t) => t / scale), ticksuffix: unit, nticks: 5, tickangle: 0, zeroline: true, zerolinecolor: "#9aa3ab" },
+    xaxis: {
+      ...axis,
+      range: span.map((t) => t / scale),
+      ticksuffix: unit,
+      nticks: 5,
+      tickangle: 0,
+      zeroline: true,
+      zerolinecolor: "#9aa3ab",
+    },
     yaxis: { ...axis, range: range(traces, limits, leastSpan), nticks: 5 },
     shapes: limits.map((y) => ({
-      type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: "#8a5a1e", width: 1, dash: "4px,3px" },
+      type: "line",
+      xref: "paper",
+      x0: 0,
+      x1: 1,
+      y0: y,
+      y1: y,
+      line: { color: "#8a5a1e", width: 1, dash: "4px,3px" },
     })),
   };
   return [traces, layout];
@@ -80,5 +110,8 @@ function range(traces, limits, leastSpan) {
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const [middle, reach] = [(low + high) / 2, Math.max(high - low, leastSpan)];
   const near = limits.filter((limit) => Math.abs(limit - middle) < 1.2 * reach);
-  return [Math.min(middle - reach / 2, ...near) - reach / 10, Math.max(middle + reach / 2, ...near) + reach / 10];
+  return [
+    Math.min(middle - reach / 2, ...near) - reach / 10,
+    Math.max(middle + reach / 2, ...near) + reach / 10,
+  ];
 }

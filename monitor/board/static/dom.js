@@ -42,6 +42,7 @@ function update(node, { props, children }) {
     else node.setAttribute(name, value === true ? "" : value);
   }
   node.props = props;
-  if (props.paint) props.paint(node); // a chart owns its children
+  if (props.paint)
+    props.paint(node); // a chart owns its children
   else patch(node, children);
 }

@@ -2,7 +2,7 @@
 
 import { alarmList } from "./alarms.js";
 import { h } from "./dom.js";
-import { STATUS, age, glyph, row, rowHeads } from "./row.js";
+import { STATUS, glyph, row, rowHeads } from "./row.js";
 import { link, redraw, state } from "./state.js";
 
 const ROWS = 6;
@@ -13,7 +13,9 @@ export function fleetView() {
   const { units, alarms, unacknowledged } = state.fleet;
   const crowded = units.length > ROWS;
   const filter = crowded ? state.filter.toLowerCase() : "";
-  const found = units.filter((unit) => `${unit.unit} ${unit.label} ${unit.headline}`.toLowerCase().includes(filter));
+  const found = units.filter((unit) =>
+    `${unit.unit} ${unit.label} ${unit.headline}`.toLowerCase().includes(filter),
+  );
   const troubled = found.filter((unit) => filter || !["normal", "ended"].includes(unit.status));
   const rows = crowded ? troubled.slice(0, ROWS_IN_A_CROWD) : units;
   const unlisted = unacknowledged - alarms.length;
@@ -37,22 +39,38 @@ export function fleetView() {
 
 function tiles(units, total) {
   const search = (event) => ((state.filter = event.target.value), redraw());
-  const input = { type: "search", placeholder: "Find a unit or scenario", "aria-label": "Find a unit", value: state.filter };
+  const input = {
+    type: "search",
+    placeholder: "Find a unit or scenario",
+    "aria-label": "Find a unit",
+    value: state.filter,
+  };
   return [
-    h(".rest", h("h2", `${units.length} more of ${total} units, worst first`), h("input", { ...input, oninput: search })),
+    h(
+      ".rest",
+      h("h2", `${units.length} more of ${total} units, worst first`),
+      h("input", { ...input, oninput: search }),
+    ),
     h(".tiles", units.slice(0, TILES).map(tile)),
-    units.length > TILES && h("p.quiet", `The first ${TILES} are shown. Search to find the others.`),
+    units.length > TILES &&
+      h("p.quiet", `The first ${TILES} are shown. Search to find the others.`),
   ];
 }
 
 function tile(unit) {
   const named = unit.label && !["normal", "unknown"].includes(unit.label);
-  const words = unit.feed === "stale" ? age(unit) : h("small", named ? unit.label : STATUS[unit.status]);
+  const words =
+    { stale: "STALE", ended: "ended" }[unit.feed] ?? (named ? unit.label : STATUS[unit.status]);
   return h(
     "a.tile",
-    { key: unit.unit, href: link(unit.unit), class: unit.status, title: `${unit.unit}: ${unit.headline}` },
+    {
+      key: unit.unit,
+      href: link(unit.unit),
+      class: `${unit.status} feed-${unit.feed}`,
+      title: `${unit.unit}: ${unit.headline}`,
+    },
     glyph(unit.status),
     h("span", unit.unit),
-    unit.status !== "normal" && words,
+    unit.status !== "normal" && h("small", words),
   );
 }

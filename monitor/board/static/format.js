@@ -5,7 +5,8 @@ const two = (value) => String(value).padStart(2, "0");
 
 export const number = (value) => (value == null ? "–" : FOUR_DIGITS.format(value));
 
-export const rough = (value) => number(Math.abs(value) >= 10 ? Math.round(value) : +value.toPrecision(2));
+export const rough = (value) =>
+  number(Math.abs(value) >= 10 ? Math.round(value) : +value.toPrecision(2));
 
 /** Rounded outwards, so that a narrow interval does not shrink to a point. */
 export function interval(low, high) {
@@ -15,7 +16,8 @@ export function interval(low, high) {
 
 /** No more digits than the instrument's noise allows. */
 export function reading(value, instrument) {
-  if (value == null || instrument.relative || Math.abs(value) > 1e9) return value?.toPrecision(3) ?? "–";
+  if (value == null || instrument.relative || Math.abs(value) > 1e9)
+    return value?.toPrecision(3) ?? "–";
   return value.toFixed(Math.min(8, Math.max(0, -Math.floor(Math.log10(instrument.noise)))));
 }
 
@@ -32,7 +34,8 @@ export function duration(seconds) {
 
 /** A plant's clock may start anywhere. One that counts from 1970 shows as a UTC time. */
 export function plantTime(seconds) {
-  if (seconds > 1e9 && seconds < 1e10) return `${new Date(1000 * seconds).toISOString().slice(11, 19)} UTC`;
+  if (seconds > 1e9 && seconds < 1e10)
+    return `${new Date(1000 * seconds).toISOString().slice(11, 19)} UTC`;
   const whole = Math.floor(Math.abs(seconds));
   const clock = `${Math.floor(whole / 3600)}:${two(Math.floor(whole / 60) % 60)}:${two(whole % 60)}`;
   return (seconds < 0 ? "−" : "") + clock;

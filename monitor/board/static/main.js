@@ -9,7 +9,7 @@ import { Refusal, api, fragment, refresh, state } from "./state.js";
 import { unitQuery, unitView } from "./unit.js";
 
 const POLL_MS = 1000;
-const PATIENCE_S = 5;
+const PATIENCE_S = 6; // a hidden tab polls seldom, so its silence means nothing
 let polls = 0;
 let timer;
 
@@ -38,7 +38,7 @@ async function poll() {
 function draw() {
   const { fleet, exercise } = state;
   const silence = (performance.now() - state.heardAt) / 1000;
-  const lost = state.lost || (fleet && silence > PATIENCE_S + 1);
+  const lost = state.lost || (fleet && !document.hidden && silence > PATIENCE_S);
   const unit = fragment().get("unit");
   const news = fleet?.unacknowledged ? `(${fleet.unacknowledged}) ` : "";
   document.title = `${lost ? "NO CONNECTION · " : news}Corewatch`;
@@ -46,7 +46,12 @@ function draw() {
     h("header", brand(), fleet && !lost && tally(fleet), connection(lost, silence)),
     banners(lost, silence),
     state.locked && unlock(),
-    fleet && h("main", { key: "main", class: lost && "lost" }, unit === null ? fleetView() : unitView(unit)),
+    fleet &&
+      h(
+        "main",
+        { key: "main", class: lost && "lost" },
+        unit === null ? fleetView() : unitView(unit),
+      ),
     exercise && instructorBar(unit),
   ]);
 }
@@ -59,7 +64,8 @@ const brand = () => [
 
 function tally({ counts }) {
   const shown = Object.entries(counts).filter(([status, n]) => n || status === "normal");
-  const chip = ([status, n]) => h("span.tally", { class: status }, glyph(status), `${n} ${STATUS[status]}`);
+  const chip = ([status, n]) =>
+    h("span.tally", { class: status }, glyph(status), `${n} ${STATUS[status]}`);
   return h(".tallies", shown.map(chip));
 }
 
@@ -72,15 +78,28 @@ function banners(lost, silence) {
   const { fleet, exercise, notice } = state;
   const banner = (key, ...text) => h(".banner", { key, class: key, role: "alert" }, ...text);
   if (state.locked) return [];
-  if (lost) return banner("disconnected", `CONNECTION LOST. Nothing here has been updated for ${duration(silence)}.`);
+  if (lost)
+    return banner(
+      "disconnected",
+      `CONNECTION LOST. Nothing here has been updated for ${duration(silence)}.`,
+    );
   if (!fleet) return [];
   const silent = fleet.stale && !fleet.units.some((unit) => unit.feed === "live");
-  const why = exercise?.paused ? "The instructor has paused the exercise." : "No unit is reporting.";
+  const why = exercise?.paused
+    ? "The instructor has paused the exercise."
+    : "No unit is reporting.";
   const dismiss = () => ((state.notice = null), draw());
   return [
-    fleet.trouble ? banner("disconnected", `NO FEED. ${fleet.trouble}`) : silent > 0 && banner("silent", `DATA IS STALE. ${why}`),
-    fleet.turned_away > 0 && banner("note", `The board is full: ${count(fleet.turned_away, "record")} of further units not shown.`),
-    fleet.unreadable > 0 && banner("aside", `${count(fleet.unreadable, "result")} on the topics could not be read.`),
+    fleet.trouble
+      ? banner("disconnected", `NO FEED. ${fleet.trouble}`)
+      : silent > 0 && banner("silent", `DATA IS STALE. ${why}`),
+    fleet.turned_away > 0 &&
+      banner(
+        "note",
+        `The board is full: ${count(fleet.turned_away, "record")} of further units not shown.`,
+      ),
+    fleet.unreadable > 0 &&
+      banner("aside", `${count(fleet.unreadable, "result")} on the topics could not be read.`),
     notice && banner("notice", notice, h("button", { onclick: dismiss }, "Dismiss")),
   ].filter(Boolean);
 }
@@ -95,7 +114,10 @@ function unlock() {
     "form.panel.unlock",
     { onsubmit: submit },
     h("h2", localStorage.token ? "That token was refused" : "This board needs its token"),
-    h("p", "It is the value of --token, or part of the address that the server printed when it started."),
+    h(
+      "p",
+      "It is the value of --token, or part of the address that the server printed when it started.",
+    ),
     h("label", "Token", h("input", { name: "token", type: "password", required: true })),
     h("button.primary", "Open the board"),
   );
@@ -111,6 +133,7 @@ function navigate() {
 
 addEventListener("hashchange", navigate);
 addEventListener("refresh", poll);
+document.addEventListener("visibilitychange", poll);
 addEventListener("redraw", draw);
 setInterval(() => performance.now() - state.heardAt > 2 * POLL_MS && draw(), POLL_MS);
 navigate();

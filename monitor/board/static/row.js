@@ -19,15 +19,15 @@ const LIKELY = 0.5;
 /** Each status has its own shape as well as its colour. */
 export const glyph = (status) => h("i.glyph", { class: status, "aria-hidden": "true" });
 
-const counts = () => state.plant.profile.events?.length > 0;
+const timed = () => state.plant.profile.events?.length > 0;
 const guarded = () => state.plant.profile.safety_functions?.length > 0;
-const layout = () => `${counts() ? "" : "no-time "}${guarded() ? "" : "no-safety"}`;
+const layout = () => `${timed() ? "" : "no-time "}${guarded() ? "" : "no-safety"}`;
 
 export const rowHeads = () =>
   h(
     ".heads",
     { class: layout() },
-    ["", "Unit", "What", "How bad", counts() && "Time left", guarded() && "Safety functions"]
+    ["", "Unit", "What", "How bad", timed() && "Time left", guarded() && "Safety functions"]
       .filter((head) => head !== false)
       .map((head) => h("span", head)),
   );
@@ -43,15 +43,25 @@ export function row(unit) {
       glyph(unit.status),
       STATUS[unit.status],
     ),
-    h(".which", h("strong.name", { title: unit.unit }, unit.unit), h("span.stage", unit.stage), age(unit)),
-    h(".what", h("strong", { title: unit.headline }, unit.headline), h("small", evidence(unit)), tags(unit)),
+    h(
+      ".which",
+      h("strong.name", { title: unit.unit }, unit.unit),
+      h("span.stage", unit.stage && unit.feed === "stale" && "was ", unit.stage),
+      age(unit),
+    ),
+    h(
+      ".what",
+      h("strong", { title: unit.headline }, unit.headline),
+      h("small", evidence(unit)),
+      tags(unit),
+    ),
     h(".size", size(unit.severity)),
-    counts() && h(".time", timeLeft(unit)),
+    timed() && h(".time", timeLeft(unit)),
     guarded() && h(".safety", safety(unit)),
   );
 }
 
-export function age(unit) {
+function age(unit) {
   if (unit.feed === "ended") return h("span.age.over", "Run ended");
   if (unit.age_s === null) return h("span.age.stale", "NO DATA");
   if (unit.feed === "stale") return h("span.age.stale", `STALE ${duration(unit.age_s)}`);
@@ -62,7 +72,10 @@ function evidence(unit) {
   if (unit.time === null) return "";
   const since = unit.onset != null && `began ${duration(unit.time - unit.onset)} ago`;
   const named = unit.label && !["normal", "unknown"].includes(unit.label);
-  const parts = [named && `${unit.label} ${percent(unit.probability)}`, since || `clock ${plantTime(unit.time)}`];
+  const parts = [
+    named && `${unit.label} ${percent(unit.probability)}`,
+    since || `clock ${plantTime(unit.time)}`,
+  ];
   return parts.filter(Boolean).join(" · ");
 }
 
@@ -91,14 +104,21 @@ function timeLeft(unit) {
   const reached = unit.reached?.at(-1);
   const past = reached && h("small.reached", `${reached} has occurred`);
   if (!first || first.probability < LIKELY) {
-    const words = first ? `${first.description} possible (${percent(first.probability)})` : calm(unit);
+    const words = first
+      ? `${first.description} possible (${percent(first.probability)})`
+      : calm(unit);
     return [reached && h("strong.occurred", `${reached} has occurred`), h("span.none", words)];
   }
   return [
     h("span.figure", h("b", duration(first.seconds)), " to ", first.description.toLowerCase()),
-    h("small", `${percent(first.probability)} likely · ${duration(first.low)} to ${duration(first.high)}`),
+    h(
+      "small",
+      `${percent(first.probability)} likely · ${duration(first.low)} to ${duration(first.high)}`,
+    ),
     unit.trusted === false && h("span.tag.doubt", "not trusted"),
-    second?.probability >= LIKELY ? h("small.reached", `${second.description} in ${duration(second.seconds)}`) : past,
+    second?.probability >= LIKELY
+      ? h("small.reached", `${second.description} in ${duration(second.seconds)}`)
+      : past,
   ];
 }
 
@@ -117,6 +137,11 @@ function safety(unit) {
     const given = unit.safety?.[name] ?? "unknown";
     const status = unit.feed === "stale" && given === "green" ? "unknown" : given;
     const title = `${name}: ${status}. ${description ?? ""}`;
-    return h("span.function", { key: name, class: status, title }, h("span", name), h("b", SAFETY_SIGN[status]));
+    return h(
+      "span.function",
+      { key: name, class: status, title },
+      h("span", name),
+      h("b", SAFETY_SIGN[status]),
+    );
   });
 }

@@ -44,7 +44,8 @@ export async function command(path, body) {
     await api(path, body, 20000);
     state.notice = null;
   } catch (error) {
-    state.notice = error instanceof Refusal ? error.message : "No answer: that may not have been done.";
+    state.notice =
+      error instanceof Refusal ? error.message : "No answer: that may not have been done.";
   }
   refresh();
 }

@@ -25,7 +25,8 @@ export function trends(detail) {
   const horizon = state.plant.profile.forecast.horizons_s.at(-1);
   const doubted = detail.assessment?.forecast.trusted === false;
   const choose = (event) => ((reach = +event.target.value), redraw());
-  const option = (value) => h("option", { value, selected: value === reach }, `Last ${duration(value * horizon)}`);
+  const option = (value) =>
+    h("option", { value, selected: value === reach }, `Last ${duration(value * horizon)}`);
   return h(
     "section.trends",
     h(
@@ -35,7 +36,12 @@ export function trends(detail) {
       doubted && h("span.tag.doubt", "forecast not trusted"),
       h("select", { "aria-label": "Trend window", onchange: choose }, WINDOWS.map(option)),
     ),
-    h(".grid", chosenTags(state.plant).map((tag) => trend(detail, tag, [-reach * horizon, horizon], doubted))),
+    h(
+      ".grid",
+      chosenTags(state.plant).map((tag) =>
+        trend(detail, tag, [-reach * horizon, horizon], doubted),
+      ),
+    ),
   );
 }
 
@@ -57,7 +63,11 @@ function trend(detail, tag, span, doubted) {
         { title: limits.map((limit) => `${limit.name}: ${limit.value}`).join("\n") },
         `${tag} · ${words ? `limits ${words}` : `range ${number(about.low)} to ${number(about.high)}`}`,
       ),
-      h("span.value", fault && h("span.tag.doubt", fault), value != null && [" ", h("b", reading(value, about)), " ", about.unit]),
+      h(
+        "span.value",
+        fault && h("span.tag.doubt", fault),
+        value != null && [" ", h("b", reading(value, about)), " ", about.unit],
+      ),
     ),
     chart({
       past: past(detail, tag, span[0]),
@@ -98,13 +108,22 @@ export function instruments({ assessment, readings, summary }) {
   const faults = assessment?.sensors ?? {};
   const all = state.plant.profile.instruments.toSorted((a, b) => !faults[a.tag] - !faults[b.tag]);
   const bad = Object.keys(faults).length;
-  const verdict = assessment && summary.feed !== "stale" ? `${all.length - bad} of ${all.length} good` : "health unknown";
+  const verdict =
+    assessment && summary.feed !== "stale"
+      ? `${all.length - bad} of ${all.length} good`
+      : "health unknown";
   const one = (about) => {
     const [fault, estimate] = [faults[about.tag], assessment?.estimates[about.tag]];
     const pressed = String(chosen.includes(about.tag));
     return h(
       "button.instrument",
-      { key: about.tag, class: fault && "faulty", title: about.description, "aria-pressed": pressed, onclick: () => toggle(about.tag) },
+      {
+        key: about.tag,
+        class: fault && "faulty",
+        title: about.description,
+        "aria-pressed": pressed,
+        onclick: () => toggle(about.tag),
+      },
       h("b", about.tag),
       h("span", `${reading(readings[about.tag], about)} ${about.unit}`),
       fault && h("small", fault, estimate != null && `; others imply ${reading(estimate, about)}`),

@@ -50,24 +50,43 @@ function ranking({ assessment, summary }) {
   const { ranked } = assessment.scenario;
   const rest = 1 - ranked.reduce((sum, each) => sum + each.probability, 0);
   const coming = ({ name, description, seconds, probability }) =>
-    bar(`event ${name}`, `${description} in ${duration(seconds)}`, probability, percent(probability));
+    bar(
+      `event ${name}`,
+      `${description} in ${duration(seconds)}`,
+      probability,
+      percent(probability),
+    );
   return panel(
-    "Likeliest scenarios",
-    ranked.map(({ label, probability }) => bar(label, describe(label), probability, percent(probability))),
+    summary.feed === "stale" ? "Likeliest when last heard" : "Likeliest scenarios",
+    ranked.map(({ label, probability }) =>
+      bar(label, describe(label), probability, percent(probability)),
+    ),
     ranked.length < 3 && bar("rest", "All others", rest, percent(rest)),
-    summary.time_left && [h("h2.later", `Chances within ${duration(state.plant.prognosis_s)}`), summary.time_left.map(coming)],
+    summary.time_left && [
+      h("h2.later", `Chances within ${duration(state.plant.prognosis_s)}`),
+      summary.time_left.map(coming),
+    ],
   );
 }
 
 function severity({ assessment, severities }) {
-  if (!assessment.severity) return panel("Severity over time", h("p.quiet", "No size is estimated."));
+  if (!assessment.severity)
+    return panel("Severity over time", h("p.quiet", "No size is estimated."));
   const x = severities.times.map((time) => time - assessment.time);
   const band = { x, y: severities.mean, low: severities.low, high: severities.high };
   const { restore } = assessment.severity;
   return panel(
     "Severity over time",
-    h("small", "Points, with the 90% interval.", restore && ` Restoring ${restore} would narrow it most.`),
-    chart({ band, span: [Math.min(x[0] ?? 0, -6 * state.plant.profile.period_s), 0], leastSpan: 10 }),
+    h(
+      "small",
+      "Points, with the 90% interval.",
+      restore && ` Restoring ${restore} would narrow it most.`,
+    ),
+    chart({
+      band,
+      span: [Math.min(x[0] ?? 0, -6 * state.plant.profile.period_s), 0],
+      leastSpan: 10,
+    }),
   );
 }
 
@@ -83,9 +102,15 @@ function reasons({ summary, alarms }) {
   const evidence = diagnosis?.message.split("Evidence: ").at(-1);
   return panel(
     "Why?",
-    evidence ? h("p", `At ${plantTime(diagnosis.time)}: ${evidence}.`) : h("p.quiet", "No scenario alarm stands."),
+    evidence
+      ? h("p", `At ${plantTime(diagnosis.time)}: ${evidence}.`)
+      : h("p.quiet", "No scenario alarm stands."),
     mine.error && h("p", { role: "alert" }, mine.error),
-    h("button", { disabled: mine.busy, onclick: () => explain(summary.unit) }, mine.busy ? "Working…" : "Explain this moment"),
+    h(
+      "button",
+      { disabled: mine.busy, onclick: () => explain(summary.unit) },
+      mine.busy ? "Working…" : "Explain this moment",
+    ),
   );
 }
 
@@ -116,7 +141,13 @@ function attribution({ output, subject, unit, value, baseline, contributions }) 
   const most = Math.abs(ranked[0]?.[1]) || 1;
   const one = ([tag, share]) => {
     const label = `${tag} ${instrument(tag)?.description ?? ""}`;
-    return bar(tag, label, Math.abs(share) / most, `${share > 0 ? "+" : ""}${+share.toPrecision(2)}`, share < 0 && "against");
+    return bar(
+      tag,
+      label,
+      Math.abs(share) / most,
+      `${share > 0 ? "+" : ""}${+share.toPrecision(2)}`,
+      share < 0 && "against",
+    );
   };
   return h(
     ".panel.attribution",
@@ -140,6 +171,7 @@ function log({ actions }) {
   return panel(
     "Operator log",
     actions.length ? h("ul.log", actions.map(line)) : h("p.quiet", "Nothing yet."),
-    localStorage.who && h("button.plain", { onclick: rename }, `Signing as ${localStorage.who}. Change`),
+    localStorage.who &&
+      h("button.plain", { onclick: rename }, `Signing as ${localStorage.who}. Change`),
   );
 }
