@@ -14,6 +14,7 @@ from producers.tables import key
 
 NOISE_SHARE = 0.001  # of the span: about what a plant's transmitters repeat to
 MARGIN = 0.1  # of the span, beyond the readings seen
+UNKNOWN_SPAN = 1000.0  # for an instrument that only ever read zero: its range is 0 to 100
 COMMON = 0.8  # the share of recordings that must have an instrument
 FORECAST_TAGS = 12
 KEYS = ("tag", "description", "unit", "low", "high", "normal", "noise")
@@ -30,7 +31,7 @@ period_s = {period_s}
 # description, unit: fill these in. They label the trends, and a unit lets files be converted.
 # low, high: what the recordings show, with a margin. A reading beyond them counts as a failed
 #   instrument, so widen them to the gauge's real range.
-# normal: how the recordings start.
+# normal: how the calmest recording starts. It gives away a file in other units.
 # noise: one standard deviation, and the scale on which the models work. It is the scatter in the
 #   recordings, or {share:.1%} of the span where they have less, as a simulator's do.
 # Delete any line that is no instrument, such as a simulator's own leak rate: the models would
@@ -59,7 +60,7 @@ def draft(
 ) -> str:
     runs, duration_s = len(survey.durations_s), float(np.median(survey.durations_s))
     period_s = period_s or _period(survey.intervals_s)
-    signals = [each for each in survey.signals.values() if each.starts]
+    signals = list(survey.signals.values())
     kept = [each for each in signals if not _objection(each, runs)]
     if not kept:
         raise InputError("the recordings share no instrument; expected them to be of one plant")
@@ -99,21 +100,22 @@ def _horizons(period_s: float, duration_s: float) -> list[float]:
 
 
 def _objection(signal: Signal, runs: int) -> str | None:
-    if len(signal.starts) < COMMON * runs:
-        return f"only {len(signal.starts)} of the {runs} recordings have it"
+    if len(signal.sketches) < COMMON * runs:
+        return f"only {len(signal.sketches)} of the {runs} recordings have it"
     return "it goes up with the time, like a clock" if signal.clock and runs > 2 else None
 
 
 def _instrument(signal: Signal) -> Instrument:
-    normal = float(np.median(signal.starts))
+    normal = signal.normal
     # A gauge spans a good part of its reading, however little the recordings move it.
-    span = max(signal.high - signal.low, 0.2 * abs(normal)) or 1.0
+    span = max(signal.high - signal.low, 0.2 * abs(normal)) or UNKNOWN_SPAN
     noise = _rounded(max(NOISE_SHARE * span, float(np.median(signal.scatters))), 2)
     step = 10 ** math.floor(math.log10(span) - 1)
     low = math.floor((signal.low - MARGIN * span) / step) * step
     high = math.ceil((signal.high + MARGIN * span) / step) * step
-    low = signal.low if signal.low in signal.rests else max(low, 0) if signal.low >= 0 else low
-    high = signal.high if signal.high in signal.rests else high
+    stops = {rest for rest in signal.rests if abs(rest - normal) > MARGIN * span}
+    low = signal.low if signal.low in stops else max(low, 0) if signal.low >= 0 else low
+    high = signal.high if signal.high in stops else high
     normal = _rounded(normal, 4) if abs(normal) > noise else 0.0
     return Instrument(signal.tag, signal.tag, signal.unit, low, high, noise, normal=normal)
 
@@ -151,7 +153,7 @@ def _quickest(signals: list[Signal]) -> list[str]:
 def _moves(signal: Signal, paths: list[Path]) -> np.ndarray:
     """Its distance from normal, in noise units. The sketches are densest at a run's start."""
     instrument = _instrument(signal)
-    unmoved = np.full(SKETCH_ROWS, np.median(signal.starts))
+    unmoved = np.full(SKETCH_ROWS, signal.normal)
     readings = np.array([signal.sketches.get(path, unmoved) for path in paths])
     return (readings - unmoved).ravel() / instrument.noise
 

@@ -1,7 +1,6 @@
 """The manifest: which recording shows which scenario, how large, and from when."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,7 +111,7 @@ def _entry(
 
 def _scenario(name: str, spellings: dict[str, str]) -> str:
     """One spelling for each scenario, so that "loca." does not become a class beside "LOCA"."""
-    name = " ".join(unicodedata.normalize("NFKC", name).split()).rstrip(".")
+    name = " ".join(name.split())
     if not 0 < len(name) <= 128 or not name.isprintable() or key(name) == UNKNOWN:
         raise InputError(f"expected a scenario's name, or {NORMAL!r}, got {name[:40]!r}")
     return spellings.setdefault(key(name), name)

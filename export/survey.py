@@ -1,7 +1,7 @@
 """What a new plant's recordings show of each instrument, for drafting its profile."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +17,7 @@ from producers.tables import key, naming, read_tables
 from producers.tags import split_unit
 
 SKETCH_ROWS = 32
-REST_ROWS = 12  # so many equal readings at an extreme are a gauge at its end stop
+REST_ROWS = 12  # so many equal readings at an extreme may be a gauge at its end stop
 MEDIAN_BEND = 0.6745 * math.sqrt(6)  # the median absolute second difference of unit white noise
 
 
@@ -30,15 +30,14 @@ class Signal:
     low: float = math.inf
     high: float = -math.inf
     rests: set[float] = field(default_factory=set)
+    normal: float = math.nan
     clock: bool = True  # whether it has only ever gone up with the time
     # One entry for each recording that has it:
-    starts: list[float] = field(default_factory=list)
     scatters: list[float] = field(default_factory=list)
     sketches: dict[Path, np.ndarray] = field(default_factory=dict)
 
     def begin(self, path: Path, times: np.ndarray, readings: np.ndarray) -> None:
         """Take a recording's first stretch."""
-        self.starts.append(readings[0])
         bends = abs(np.diff(readings, 2))
         self.scatters.append(np.median(bends) / MEDIAN_BEND if len(bends) else 0)
         rows = np.geomspace(1, len(readings), SKETCH_ROWS).astype(int) - 1
@@ -49,10 +48,7 @@ class Signal:
     def widen(self, readings: np.ndarray) -> None:
         low, high = readings.min(), readings.max()
         self.low, self.high = min(self.low, low), max(self.high, high)
-        for extreme in (low, high):
-            far = abs(extreme - self.starts[-1]) > 0.1 * (high - low)
-            if far and (readings == extreme).sum() >= REST_ROWS:
-                self.rests.add(extreme)
+        self.rests.update(each for each in (low, high) if (readings == each).sum() >= REST_ROWS)
 
 
 @dataclass
@@ -75,11 +71,24 @@ class Survey:
             signals[at].unit = signals[at].unit or unit
         for times, values in resample(contents.samples, interval_s):
             alive = np.isfinite(values) & ~fit.is_error_code(values)
-            for at in np.flatnonzero(alive.any(axis=0)):
+            for at in np.flatnonzero(alive.any(axis=0)).tolist():
                 readings = values[alive[:, at], at]
                 if path not in signals[at].sketches:
                     signals[at].begin(path, times[alive[:, at]], readings)
                 signals[at].widen(readings)
+
+    def settle(self) -> None:
+        """Normal is how the calmest recording starts: in others a fault may have begun."""
+        self.signals = {name: each for name, each in self.signals.items() if each.sketches}
+        unrest: dict[Path, list[float]] = defaultdict(list)
+        for signal in self.signals.values():
+            for path, sketch in signal.sketches.items():
+                unrest[path].append(np.ptp(sketch) / (signal.high - signal.low or 1))
+        mean_unrest = {path: float(np.mean(shares)) for path, shares in unrest.items()}
+        for signal in self.signals.values():
+            signal.normal = float(
+                signal.sketches[min(signal.sketches, key=mean_unrest.__getitem__)][0]
+            )
 
     def _signals(self, names: list[str]) -> list[Signal]:
         """Brackets hold a unit, unless they tell two names apart, as in "flow (A)"."""
@@ -104,4 +113,5 @@ def survey(paths: Iterable[Path]) -> Survey:
     for path in paths:
         with naming(path):
             found.add(path)
+    found.settle()
     return found

@@ -10,6 +10,7 @@ import numpy as np
 from monitor.bundle import Bundle
 from monitor.errors import InputError
 from monitor.plant import Plant
+from producers.drills import drill
 from producers.faults import FAULTS, Fault, offset, with_fault
 from producers.recordings import Recording
 from producers.tables import key
@@ -45,8 +46,6 @@ def parse_drill(
     text: str, bundle: Bundle, onset_s: float, duration_s: float, seed: int
 ) -> Recording:
     """SCENARIO[:SIZE], as in "LOCA:40"."""
-    from producers.drills import drill
-
     parts = re.fullmatch(r"(.*?)(?::(\d+\.?\d*))?", text.strip(), re.DOTALL)
     assert parts is not None
     scenario = {key(label): label for label in bundle.plant.labels}.get(key(parts[1]), parts[1])

@@ -8,7 +8,7 @@ from monitor.engine import Engine
 from monitor.messages import Assessment
 from producers.recordings import Recording, snapshots
 
-BATCH = 8192
+BATCH = 4096
 
 
 def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list[Assessment]]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 
 import msgspec
+import numpy as np
 from aiokafka.errors import KafkaError
 
 from monitor.errors import InputError
@@ -35,11 +36,13 @@ class Track:
 
 
 def track(unit: str, run: str, chunks: Iterable[Recording], start: float | None = None) -> Track:
-    spans = [(chunk.times[0], chunk.times[-1]) for chunk in chunks]
-    first, last = float(spans[0][0]), float(spans[-1][1])
-    if start is not None and not start <= last:
-        raise InputError(f"--start: {unit} runs from {first:.12g} to {last:.12g} s, got {start:g}")
-    return Track(unit, run, chunks, (first if start is None else max(first, start), last))
+    times = np.concatenate([chunk.times for chunk in chunks])
+    if start is not None and not start <= times[-1]:
+        raise InputError(
+            f"--start: {unit} runs from {times[0]:.12g} to {times[-1]:.12g} s, got {start:g}"
+        )
+    first = times[0 if start is None else times.searchsorted(start)]
+    return Track(unit, run, chunks, (float(first), float(times[-1])))
 
 
 def schedule(
@@ -78,7 +81,7 @@ async def publish(
     On `stop`, each unit's run is ended, so that its silence raises no alarm.
     """
     await connection.create_topics()
-    clock, playing = asyncio.get_running_loop().time, dict[str, Snapshot]()
+    clock, playing = asyncio.get_running_loop().time, set[str]()
     async with _Publisher(connection) as publisher:
         began = clock()
         for seconds, snapshot in cues:
@@ -88,15 +91,12 @@ async def publish(
                     await asyncio.wait_for(stop.wait(), wait_s)
             if stop.is_set():
                 snapshot.last = True
-                if playing.pop(snapshot.unit, None):
-                    await publisher.send(snapshot)
                 if not playing:
                     break
-                continue
+                if snapshot.unit not in playing:
+                    continue
             await publisher.send(snapshot)
-            playing[snapshot.unit] = snapshot
-            if snapshot.last:
-                del playing[snapshot.unit]
+            (playing.discard if snapshot.last else playing.add)(snapshot.unit)
             progress(seconds)
     return publisher.sent
 

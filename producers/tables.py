@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -42,7 +43,9 @@ class Table:
         return next((at for at, name in enumerate(self.names) if key(name) in names), None)
 
     def text(self, column: int) -> pl.Series:
-        return self.columns[column].cast(pl.String).str.strip_chars(' \t"\xa0').fill_null("")
+        """The cells without padding. Quotes after a space are still on them."""
+        cells = self.columns[column].cast(pl.String).str.strip_chars().fill_null("")
+        return cells.str.replace('^"(.*)"$', "$1")
 
     def where(self, keep: np.ndarray) -> Self:
         mask = pl.Series(keep)
@@ -50,8 +53,8 @@ class Table:
 
 
 def key(name: str) -> str:
-    """Names match whatever their letter case and the space around them."""
-    return name.strip().casefold()
+    """Names match whatever their letter case or width, and the padding around them."""
+    return unicodedata.normalize("NFKC", name).strip(" \t\r\n\0").rstrip(".").casefold()
 
 
 @contextmanager
@@ -89,7 +92,7 @@ def from_text(file: IO[str], known: Known) -> Iterator[Table]:
             truncate_ragged_lines=True,
         )
         table = Table(tuple(names), frame.get_columns(), np.arange(len(frame)) + row)
-        if (extra := (table.text(-1) != "").arg_true()).len():
+        if (extra := (table.columns[-1].str.strip_chars() != "").arg_true()).len():
             raise InputError(
                 f"row {table.rows[extra[0]]} has more cells than the header's {len(names)}; "
                 f"quote any cell that holds {separator!r}"
@@ -177,6 +180,7 @@ def _sheet(book: Any, name: str) -> io.StringIO:
     cells = pl.DataFrame(
         text.zip_with(text.cast(pl.Float64, strict=False).is_null(), exact.cast(pl.String))
         .fill_null(text)
+        .str.strip_suffix(".0")
         .str.replace_all(r"[\r\n]+", " ")
         for text, exact in zip(texts, numbers, strict=True)
     )

@@ -1,5 +1,6 @@
 """`corewatch assess`: recordings in, assessments out, with no broker."""
 
+import gc
 import sys
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -37,6 +38,8 @@ def command(
     from monitor.bundle import load_bundle
     from producers import offline, recordings
 
+    # A batch's forecasts are so many lists that looking for cycles took a quarter of the time.
+    gc.set_threshold(1_000_000)
     files = recordings.find(paths)
     models = load_bundle(bundle)
     profile = recordings.with_aliases(models.plant, plant)
@@ -60,6 +63,7 @@ def command(
 def _table(batches: Iterable[list["Assessment"]], plant: "Plant") -> None:
     from corewatch.timeline import timeline
 
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for _, assessments in groupby(chain.from_iterable(batches), lambda each: each.unit):
         print(*timeline(assessments), sep="\n", end="\n\n")
 

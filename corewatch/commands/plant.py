@@ -25,19 +25,16 @@ def init(
     force: Annotated[bool, Option("--force", help="Replace the profile if it exists.")] = False,
 ) -> None:
     """Draft a profile from recordings. Give all that you have: they set the ranges."""
-    from rich.console import Console
-    from rich.progress import track
-
     from export.draft import draft
+    from export.progress import tracked
     from export.survey import survey
     from monitor.plant import load_plant
     from producers.recordings import find
 
     if out.exists() and not force:
         raise InputError(f"{out} exists; choose another --out, or replace it with --force")
-    console = Console(stderr=True)
     files = list(find(recordings).values())
-    found = survey(track(files, "Reading", console=console, disable=not console.is_terminal))
+    found = survey(tracked(files, "Reading recordings"))
     text = draft(found, name, period, forecast or ())
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")

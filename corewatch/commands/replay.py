@@ -1,7 +1,7 @@
 """`corewatch replay`: recordings and drills, published to Kafka as a plant would."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,7 +71,7 @@ def command(
         for number, text in enumerate(drill or ())
     ]
     names = _names([*files, *(each.unit for each in drills)], unit)
-    sources = [
+    sources: list[tuple[str, Iterable[recordings.Recording]]] = [
         *((run, recordings.open_file(path, profile, hold_s=hold)) for path in files.values()),
         *((SYNTHETIC + run, [each]) for each in drills),
     ]

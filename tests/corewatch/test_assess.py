@@ -1,0 +1,113 @@
+"""`corewatch assess` and the Python API, on synthetic drills."""
+
+import json
+import subprocess
+import sys
+
+import msgspec
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import corewatch as api
+from corewatch import timeline
+from monitor.engine import Engine
+from producers import offline
+from producers.drills import drill
+from producers.recordings import read
+from tests.corewatch.program import corewatch
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, bundle):
+    folder = tmp_path_factory.mktemp("drills")
+    for name, scenario in {"=break": "LOCA", "calm": "normal"}.items():
+        values = drill(bundle, scenario, onset_s=200, duration_s=600)
+        values[30:, bundle.plant.tags.index("LVPZ")] = np.nan
+        frame = pl.DataFrame(values, bundle.plant.tags, nan_to_null=True)
+        frame.with_columns(time=pl.int_range(60) * 10).write_csv(folder / f"{name}.csv")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def expected(folder, bundle):
+    """Each file through an engine of its own."""
+    runs = (read(path, bundle.plant).snapshots(bundle.plant) for path in sorted(folder.iterdir()))
+    return [each for run in runs for each in Engine(bundle).assess(run)]
+
+
+def test_jsonl_is_one_assessment_a_snapshot(folder, expected):
+    lines = corewatch("assess", folder, "--format", "jsonl").stdout.splitlines()
+    assert len(lines) == 120
+    assert list(map(json.loads, lines)) == json.loads(msgspec.json.encode(expected))
+
+
+def test_chunks_and_batches_change_nothing(folder, bundle, expected, monkeypatch):
+    monkeypatch.setattr(offline, "BATCH", 17)
+    whole = [read(path, bundle.plant) for path in sorted(folder.iterdir())]
+    batches = offline.assess(bundle, [[run[:25], run[25:]] for run in whole])
+    assert [each for batch in batches for each in batch] == expected
+
+
+def test_the_table_is_a_short_timeline(folder, expected):
+    broken, calm = corewatch("assess", folder).stdout.strip().split("\n\n")
+    (alert,) = [x for a in expected[:60] for x in a.alerts if x.subject == "LOCA"][:1]
+    assert any(
+        line.split()[0] == f"{alert.time:g}" and alert.message in line
+        for line in broken.splitlines()
+    )
+    assert "missing: LVPZ" in calm
+    assert len(calm.splitlines()) < 10
+
+
+def test_a_timeline_stays_short_and_prints_no_control_codes(expected):
+    changing = [msgspec.structs.replace(expected[at], unit="a\x1b[2J") for at in (0, 59)] * 500
+    lines = list(timeline.timeline(changing))
+    assert lines[0] == r"a\x1b[2J"
+    assert len(lines) < 2 * timeline.MAX_LINES + 10
+    assert any("more changes" in line for line in lines)
+
+
+def test_csv_holds_the_assessments_and_no_formula(folder, expected):
+    frame = pl.read_csv(corewatch("assess", folder, "--format", "csv").stdout.encode())
+    assert frame["unit"].unique(maintain_order=True).to_list() == ["'=break", "calm"]
+    assert frame["scenario"].to_list() == [each.scenario.label for each in expected]
+    assert frame["P_in_60s_low"].to_list() == [each.forecast.low["P"][2] for each in expected]
+    assert frame["severity"].to_list() == [
+        each.severity and each.severity.mean for each in expected
+    ]
+
+
+def test_a_bad_file_costs_only_itself(folder, tmp_path):
+    (tmp_path / "other.csv").write_text("time,A\n0,1\n")
+    done = corewatch("assess", tmp_path, folder, "--format", "jsonl", status=2)
+    assert len(done.stdout.splitlines()) == 120
+    assert "other.csv: none of this plant's instruments" in done.stderr
+    assert "1 of 3 recordings" in done.stderr
+
+
+def test_the_api_takes_paths_and_frames(folder, expected):
+    pandas = pytest.importorskip("pandas")
+    path = folder / "=break.csv"
+    by_path = api.assess(str(path))
+    assert by_path["probability"].to_list() == [a.scenario.probability for a in expected[:60]]
+    assert_frame_equal(api.assess(pl.read_csv(path)).drop("unit"), by_path.drop("unit"))
+    assert_frame_equal(api.assess(api.read(path)).drop("unit"), by_path.drop("unit"))
+    dated = pandas.DataFrame(pl.read_csv(path).to_dict(as_series=False))
+    dated.index = pandas.to_datetime(dated.pop("time").to_numpy(), unit="s")
+    result = api.assess(dated)
+    assert isinstance(result, pandas.DataFrame)
+    for column in ("time", "scenario", "P_in_10s"):
+        assert result[column].tolist() == by_path[column].to_list()
+
+
+@pytest.mark.parametrize("recording", [7, [], pl.DataFrame(), pl.DataFrame({"t": [0], "P": [[1]]})])
+def test_the_api_refuses_what_is_no_recording(recording):
+    with pytest.raises(api.InputError):
+        api.assess(recording)
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    code = "import sys, corewatch; assert not {'numpy', 'polars'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
