@@ -92,7 +92,7 @@ def tree(
     folds: Annotated[int, _count("Random splits that choose among them.", 2, 1000)] = 30,
     repeats: Annotated[int, _count("Random splits that measure the chosen tree.", 2, 1000)] = 50,
     levels: Annotated[int, _count("Levels of the tree to read as rules.", 1, 6)] = 4,
-    max_rows: Annotated[int, _count("The most rows to train on.", 20)] = 4000,
+    max_rows: Annotated[int, _count("The most rows to train on.", 20)] = 10_000,
     protocol: Protocol = "both",
     noise: Noise = True,
     plant: Profile = None,

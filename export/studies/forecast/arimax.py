@@ -1,4 +1,4 @@
-"""ARIMAX(2, 1, 1), with the other features' last changes as its exogenous inputs."""
+"""ARIMAX(2, 1, 1), with the other features' last readings and changes as exogenous inputs."""
 
 import warnings
 
@@ -21,10 +21,12 @@ def forecast(windows: Windows) -> np.ndarray:
     A regression with ARMA errors, fitted in those two stages. One likelihood over all the
     coefficients takes minutes, and near-twin inputs such as two loops' flows make it singular.
     """
-    rows = np.flatnonzero(windows.owner[2:] == windows.owner[:-2]) + 2
+    rows = np.sort(np.concatenate([windows.training, windows.validation, windows.test]))
     trained = np.isin(rows, windows.training)
-    change, drivers = windows.changes(rows)[:, 0], windows.changes(rows - 1)[:, 1:]
-    drivers = np.column_stack([np.ones(len(rows)), drivers])
+    change, constant = windows.changes(rows)[:, 0], np.ones((len(rows), 1))
+    drivers = np.hstack([constant, windows.tape[rows - 1, 1:], windows.changes(rows - 1)[:, 1:]])
+    # An input that hardly moved in training has a huge coefficient, and must not jump.
+    drivers = drivers.clip(drivers[trained].min(axis=0), drivers[trained].max(axis=0))
     regression = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 6, 10)))
     explained = regression.fit(drivers[trained], change[trained]).predict(drivers)
     scale = np.std((change - explained)[trained]) or 1.0

@@ -34,7 +34,7 @@ class Recipe:
 
 
 EXACT = Recipe()
-BUDGET = Recipe(width=48, layers=1, dropout=0, rate=5e-3, steps=5000, changes=True)
+BUDGET = Recipe(width=48, layers=1, dropout=0, rate=5e-3, steps=10_000, changes=True)
 
 
 class Changes(nn.Module):

@@ -42,7 +42,7 @@ def scores(actual: np.ndarray, prediction: Prediction) -> dict[str, float]:
         "MSE": np.mean(errors**2),
         "MAE": np.mean(abs(errors)),
         "90% interval holds": np.mean((prediction.low <= actual) & (actual <= prediction.high)),
-        "unseen": np.mean(prediction.unseen),
+        "unseen": np.mean(prediction.unseen).round(6),
     }
 
 

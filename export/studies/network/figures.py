@@ -25,7 +25,7 @@ def graph(parents: Graph) -> go.Figure:
         stagger = 0.2 * (depth % 3 - 1)  # so that an edge does not run through the nodes between
         heights |= {node: (at + 0.5 + stagger) / len(nodes) for at, node in enumerate(nodes)}
     drawn = figure("", "", "", [], height=max(380, 44 * max(map(len, columns.values()))))
-    arrow = {"symbol": "arrow", "angleref": "previous", "size": [0, 9], "standoff": 24}
+    arrow = {"symbol": "arrow", "angleref": "previous", "size": [0, 12], "standoff": 24}
     for node in parents:
         for parent in parents[node]:
             x, y = [depths[parent], depths[node]], [heights[parent], heights[node]]

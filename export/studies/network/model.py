@@ -158,7 +158,7 @@ class Network:
         family = np.array([codes[each] for each in self._family(node)])
         seen = np.zeros(self._shape(node), bool)
         seen[tuple(family[:, (family >= 0).all(axis=0)])] = True
-        return seen.any(axis=-1, keepdims=True)
+        return np.asarray(seen.any(axis=-1, keepdims=True))
 
     def _sizes(self, sizes: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """What each level of severity stands for: its rows' mean, or else its middle."""

@@ -95,7 +95,11 @@ def _case(
         plant, runs = source.plant, source.delivered(runs)
     training, test = _split(plant, runs, protocol, settings)
     unread = [n for n in graph if n not in training or np.isnan(training[n]).all()]
-    graph = without(graph, unread)
+    if not sensors_of(graph := without(graph, unread)):
+        raise InputError(
+            f"expected a sensor in the graph of {scenario!r} that the {protocol} protocol reads; "
+            f"it does not read {unread}"
+        )
     title = f"{scenario}, {'whole runs held out' if held_out else 'protocol of the paper'}"
     findings.case(f"{scenario}-{protocol}", title)
     findings.add(
@@ -174,6 +178,6 @@ def _bundle_scores(source: Source, runs: Sequence[Run], settings: Settings) -> d
         return None
     used = _in_time(ages(tested, source.plant.period_s), settings)
     said = [assessments[row].severity for row in tape_rows(tested)[used]]
-    sizes = np.array([(each.mean, each.low, each.high) if each else (0, 0, 0) for each in said])
+    sizes = np.array([(s.mean, s.low, s.high, np.nan) if s else (0, 0, 0, np.nan) for s in said])
     actual = np.array([run.size for run in tested], float)[owners(tested)[used]]
-    return scores(actual, Prediction(*sizes.T, unseen=np.array(np.nan)))
+    return scores(actual, Prediction(*sizes.T))

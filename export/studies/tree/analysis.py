@@ -21,7 +21,7 @@ class Settings:
     folds: int = 30  # random splits that choose among the finalists
     repeats: int = 50  # fresh random splits that measure the chosen tree
     levels: int = 4
-    max_rows: int = 4000
+    max_rows: int = 10_000
     seed: int = 0
 
 
@@ -32,7 +32,6 @@ def analyse(samples: Samples, settings: Settings, findings: Findings) -> str:
     pool = problem.thinned(
         every if samples.test is None else every[~samples.test], settings.max_rows, seed
     )
-    findings.add(*samples.remarks)
     if len(pool) < len(every):
         findings.add(f"{len(pool):,} of the {len(every):,} rows choose and train the models.")
     chosen, summary = _choose(problem, pool, settings, findings)

@@ -16,6 +16,8 @@ COLOURS = (*SERIES, *qualitative.Dark2)
 MAX_TRACES = 16
 MAX_POINTS = 400  # of one trace
 
+Axis = tuple[np.ndarray, Bounds, str]  # each row's value, the path's bounds, and a title
+
 
 def sweep(scores: dict[Candidate, np.ndarray]) -> go.Figure:
     traces = []
@@ -71,7 +73,7 @@ def tree(root: Node, caption: Callable[[Node], Sequence[str]]) -> go.Figure:
 
 def shaded(title: str, path: Node, samples: Samples, rows: np.ndarray) -> go.Figure:
     """The trajectories, the path's bounds on two axes, and a dot on each row that takes it."""
-    x, across, x_title, y, down, y_title = _axes(path, samples)
+    (x, across, x_title), (y, down, y_title) = _axes(path, samples)
     classes = np.unique(samples.labels).tolist()
     traces, named = [], set()
     for trace in _trajectories(samples, rows):
@@ -100,20 +102,20 @@ def shaded(title: str, path: Node, samples: Samples, rows: np.ndarray) -> go.Fig
     return drawn.add_shape(type="rect", x0=x0, x1=x1, y0=y0, y1=y1, **box)
 
 
-def _axes(path: Node, samples: Samples) -> tuple[np.ndarray, Bounds, str, np.ndarray, Bounds, str]:
+def _axes(path: Node, samples: Samples) -> tuple[Axis, Axis]:
     """Time against the feature that the path asked last; without time, its last two features."""
 
-    def axis(at: int) -> tuple[np.ndarray, Bounds, str]:
+    def axis(at: int) -> Axis:
         title = with_unit(samples.features[at], samples.units[at])
         return samples.values[:, at], path.bounds.get(at, Bounds()), title
 
     order = list(dict.fromkeys([*reversed(path.bounds), *range(len(samples.features))]))
     if samples.times is None:
         row_numbers = np.arange(len(samples.labels)), Bounds(), "row"
-        return *(axis(order[1]) if order[1:] else row_numbers), *axis(order[0])
+        return axis(order[1]) if order[1:] else row_numbers, axis(order[0])
     clocks = [at for at in order if np.array_equal(axis(at)[0], samples.times, equal_nan=True)]
     across = axis(clocks[0]) if clocks else (samples.times, Bounds(), "time since the onset (s)")
-    return *across, *axis(next((at for at in order if at not in clocks), order[0]))
+    return across, axis(next((at for at in order if at not in clocks), order[0]))
 
 
 def _trajectories(samples: Samples, rows: np.ndarray) -> Iterator[np.ndarray]:

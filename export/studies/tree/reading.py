@@ -11,6 +11,7 @@ from export.studies.tree.samples import Samples
 from export.studies.tree.selection import SIDES, TEST, TRAIN, Problem, Split, per_class
 
 RELIABLE = 0.9
+FEWEST_TEST_ROWS = 10  # fewer cannot show an accuracy of nine in ten
 
 
 class Reading:
@@ -47,7 +48,8 @@ class Reading:
             "Paths",
             figures.tree(root, lambda node: self._caption(node, names.get(id(node), ""))),
             "A path's accuracy is the share of its rows that the whole tree names rightly. "
-            f"A path is reliable if that is over {RELIABLE:.0%} on both training and test rows.",
+            f"A path is reliable if that is over {RELIABLE:.0%} on both training and test rows, "
+            f"and at least {FEWEST_TEST_ROWS} test rows take it.",
         )
         findings.table("paths", table)
         reliable = [row for row in table if row["reliable"]]
@@ -77,7 +79,7 @@ class Reading:
             **{f"{side} rows": len(each) for side, each in zip(SIDES, sides, strict=True)},
             **{f"{side} accuracy": each for side, each in zip(SIDES, accuracies, strict=True)},
             "weighted accuracy": np.concatenate(sides).mean(),
-            "reliable": all(each > RELIABLE for each in accuracies),
+            "reliable": bool(len(sides[TEST]) >= FEWEST_TEST_ROWS and min(accuracies) > RELIABLE),
         }
 
     def _rule(self, name: str, path: Node) -> dict[str, Any]:

@@ -35,13 +35,16 @@ class Samples:
     remarks: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        classes = np.unique(self.labels).tolist()
-        if not 2 <= len(classes) <= MAX_CLASSES:
-            raise InputError(
-                f"expected 2 to {MAX_CLASSES} classes, got {len(classes):,}: {some(classes)}"
-            )
+        _check_classes(np.unique(self.labels).tolist())
         if len(self.labels) < MIN_ROWS:
             raise InputError(f"expected at least {MIN_ROWS} labelled rows, got {len(self.labels)}")
+
+
+def _check_classes(classes: Sequence[str]) -> None:
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(
+            f"expected 2 to {MAX_CLASSES} classes, got {len(classes):,}: {some(classes)}"
+        )
 
 
 def from_runs(runs: Sequence[Run], plant: Plant, features: Sequence[str], whole: bool) -> Samples:
@@ -75,6 +78,8 @@ def from_table(path: Path, label: str, features: Sequence[str], group: str | Non
         columns = _features(table, chosen, remarks)
         if not columns:
             raise InputError(f"expected a column of features beside {label!r}, and found none")
+        labels = _in_one_case(table.text(label_at))
+        _check_classes(labels.unique(maintain_order=True).to_list())
         names, units = zip(*map(split_unit, columns), strict=True)
         if len(set(names)) < len(names):  # the brackets hold no unit, as in FLOW(1) and FLOW(2)
             names, units = tuple(columns), ("",) * len(columns)
@@ -83,7 +88,7 @@ def from_table(path: Path, label: str, features: Sequence[str], group: str | Non
             list(names),
             list(units),
             np.column_stack(list(columns.values())),
-            _classes(table.text(label_at)),
+            labels.to_numpy().astype(str),
             None if group_at is None else _groups(table, group_at),
             times=next(clocks, None),
             remarks=remarks,
@@ -123,17 +128,17 @@ def _unlabelled(table: Table) -> list[str]:
     return [f"Rows with no label, and so left out: {filled.sum():,}, from {table.rows[filled][0]}."]
 
 
-def _classes(labels: pl.Series) -> np.ndarray:
-    """Labels that differ only in letter case are one class, spelt as it first comes."""
+def _in_one_case(labels: pl.Series) -> pl.Series:
+    """Words that differ only in letter case are one word, spelt as it first comes."""
     folded = labels.str.to_lowercase()
     frame = pl.DataFrame({"label": labels, "folded": folded})
-    return frame.select(pl.col("label").first().over("folded")).to_series().to_numpy().astype(str)
+    return frame.select(pl.col("label").first().over("folded")).to_series()
 
 
 def _groups(table: Table, at: int) -> np.ndarray:
     if (empty := (table.text(at) == "").arg_true()).len():
         raise InputError(f"row {table.rows[empty[0]]}: expected a group in {table.names[at]!r}")
-    return np.unique(_classes(table.text(at)), return_inverse=True)[1]
+    return table.text(at).str.to_lowercase().rank("dense").to_numpy()
 
 
 def _features(table: Table, chosen: Sequence[int], remarks: list[str]) -> dict[str, np.ndarray]:
@@ -147,16 +152,16 @@ def _features(table: Table, chosen: Sequence[int], remarks: list[str]) -> dict[s
         remarks.append(f"Texts such as {some(sorted(numbers.words), 3)} count as lost readings.")
     features = {table.names[at]: column for at, column in zip(numeric, values.T, strict=True)}
     for at in (at for at in chosen if at not in numeric):
-        words = np.unique(_classes(filled[at]))
+        words = _in_one_case(filled[at]).unique().sort()
         if not 0 < len(words) <= MAX_CATEGORIES:
             remarks.append(
                 f"The column {table.names[at]!r} is left out: it holds neither numbers nor 1 to "
                 f"{MAX_CATEGORIES} different words."
             )
             continue
-        cells = np.char.lower(table.text(at).to_numpy().astype(str))
+        cells = _in_one_case(table.text(at))
         for word in words:
-            is_word = np.where(cells == "", np.nan, cells == word.lower())
+            is_word = np.where(cells == "", np.nan, cells == word)
             features[f"{table.names[at]}={word}"] = is_word
     return features
 

@@ -133,7 +133,8 @@ def sweep(
     problem: Problem, candidates: Sequence[Candidate], rows: np.ndarray, seed: int
 ) -> dict[Candidate, np.ndarray]:
     """Every candidate's score on one split."""
-    split, scores = problem.splits(rows, 1, seed)[0], {}
+    split = problem.splits(rows, 1, seed)[0]
+    scores: dict[Candidate, np.ndarray] = {}
     for leaf in tracked(sorted({each.leaf for each in candidates}), "Sweep"):
         scores |= score(problem, [each for each in candidates if each.leaf == leaf], split, seed)
     return scores

@@ -28,7 +28,7 @@ def on_table(
         else "Rows are split at random. If they come from runs, neighbours in time land on both "
         "sides and the scores flatter: name the run's column with --group."
     )
-    findings.headlines.append(analyse(samples, settings, findings))
+    findings.headlines += [*samples.remarks, analyse(samples, settings, findings)]
     return findings
 
 
