@@ -3,15 +3,23 @@
 import numpy as np
 from msgspec import Struct
 
-from monitor.engine.network import Network, Reference, Slice
+from monitor.engine.network import Network, Reference, Slice, normalised
 
 WIDEST, NARROWEST = 256, 32
+LEADERS = 12
+CAUTION = 6  # the errors of different leaves and slices go together, so each counts for less
 LOST_CAUSE = 30  # nats behind the leader
 FRESH_ODDS = np.log(1e-4)  # of an onset in a given tick, against a steady plant
 
 # The ages at which an onset is sought, in ticks: finely where transients move fastest.
 AGES = np.concatenate(
-    [np.arange(0.25, 4, 0.25), np.arange(4, 8, 0.5), np.arange(8, 40), 40 * 1.025 ** np.arange(160)]
+    [
+        np.arange(1, 20) / 10,
+        np.arange(2, 4, 0.25),
+        np.arange(4, 8, 0.5),
+        np.arange(8, 40),
+        40 * 1.025 ** np.arange(160),
+    ]
 )
 
 
@@ -32,9 +40,28 @@ class Beam(Struct):
             self.log_likelihood[chosen],
         )
 
-    def absorb(self, network: Network, seen: Slice, reference: Reference) -> None:
-        factors = network.log_factors(self.faults, self.onsets, seen, reference).sum(axis=-1)
-        self.log_likelihood = self.log_likelihood + np.atleast_2d(factors).sum(axis=0)
+    def shared_error(self, network: Network, seen: Slice, temper: float) -> np.ndarray:
+        """The leaves' error variance, averaged over the leading hypotheses.
+
+        One slip in a fitted trip time moves most leaves together. If each hypothesis kept its own
+        variance, the product over leaves would reward the confident ones, right or wrong.
+        """
+        scores = self.scores(temper)
+        leaders = np.argsort(-scores, kind="stable")[:LEADERS]
+        errors = network.error(self.faults[leaders], seen.tick[..., None] - self.onsets[leaders])
+        weights = normalised(scores[leaders] / 4)[:, None]
+        return CAUTION * (weights * errors).sum(axis=-2, keepdims=True)
+
+    def fits(
+        self, network: Network, seen: Slice, reference: Reference, error: np.ndarray
+    ) -> np.ndarray:
+        """Each hypothesis's log-likelihood for some slices."""
+        factors = network.log_factors(self.faults, self.onsets, seen, reference, error).sum(axis=-1)
+        return np.atleast_2d(factors).sum(axis=0)
+
+    def crowded(self, temper: float) -> bool:
+        """Whether the beam is full of near equals, so that others like them were left out."""
+        return len(self.faults) == WIDEST and bool(np.ptp(self.scores(temper)) < LOST_CAUSE / 3)
 
     def pruned(self, temper: float, most: int = WIDEST, least: int = NARROWEST) -> "Beam":
         scores = self.scores(temper)
@@ -60,8 +87,14 @@ def candidates(network: Network, labels: np.ndarray, onsets: np.ndarray) -> Beam
 
 def search(network: Network, beam: Beam, slices: Slice, reference: Reference) -> Beam:
     """Weigh many candidates against a window's slices, newest first, dropping the hopeless."""
-    narrow = slices._replace(levels=slices.levels.astype(np.float32))
-    for first, stop, most in ((0, 1, 4096), (1, 3, 1024), (3, 7, 512), (7, None, WIDEST)):
-        beam.absorb(network, Slice(*(each[first:stop] for each in narrow)), reference)
-        beam = beam.pruned(0.5, most, most // 8)
+    slices = slices._replace(levels=slices.levels.astype(np.float32))
+    newest = Slice(*(each[0] for each in slices))
+    own_error = CAUTION * network.error(beam.faults, newest.tick - beam.onsets)
+    beam.log_likelihood = beam.fits(network, newest, reference, own_error)
+    for stop, most in ((2, 1536), (5, 512), (None, WIDEST)):
+        beam = beam.pruned(0.15, most, most // 4)
+        seen = Slice(*(each[:stop] for each in slices))
+        beam.log_likelihood = beam.fits(
+            network, seen, reference, beam.shared_error(network, seen, 0.5)
+        )
     return beam

@@ -1,5 +1,6 @@
 """The engine's front: it keeps the units, and runs each batch through the stages in order."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -46,6 +47,12 @@ class Engine:
         self._blank = blank_state(self._state_type).tobytes()
         self._checkpoints = Checkpoints(bundle, self._alarms, self._state_type)
         self._units: dict[str, Unit] = {}
+
+    def fresh(self) -> "Engine":
+        """An engine with no units, which shares this one's models."""
+        twin = copy.copy(self)
+        twin._units = {}
+        return twin
 
     @property
     def units(self) -> Collection[str]:

@@ -29,6 +29,7 @@ class Reference(NamedTuple):
 class Network:
     def __init__(self, tables: dict[str, np.ndarray]) -> None:
         self.ages = tables["ages"]  # the nodes of the leaves' tables, in ticks
+        self._nodes = np.arange(len(self.ages), dtype=float)
         self.starts = tables["starts"]  # by family; the rest are by fault
         self.family, self.label = tables["family"], tables["label"]
         self.size, self.size_step = tables["size"], tables["size_step"]
@@ -42,38 +43,54 @@ class Network:
         levels = np.where(counts > 0, baseline, self.starts)
         return Reference(levels, 1 / np.maximum(counts, 1))
 
-    def leaves(self, faults: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The expected change of each instrument, and the variance of the model's error."""
-        nodes = len(self.ages)
-        place = np.interp(ages, self.ages, np.arange(nodes))
-        lower = np.minimum(place.astype(int), nodes - 2)
-        rows = faults * nodes + lower
+    def change(self, faults: np.ndarray, ages: np.ndarray) -> np.ndarray:
+        """The expected change of each instrument. Faults and ages broadcast together."""
+        place = np.interp(ages, self.ages, self._nodes)
+        lower = np.minimum(place.astype(int), len(self.ages) - 2)
+        rows = faults * len(self.ages) + lower
         before, change = self.means.take(rows, axis=0), self.means.take(rows + 1, axis=0)
         change -= before
         change *= (place - lower).astype(np.float32)[..., None]
         change += before
-        return change, self.variances.take(rows + (place > lower), axis=0)
+        return change
+
+    def error(self, faults: np.ndarray, ages: np.ndarray) -> np.ndarray:
+        """The variance of `change`'s error."""
+        node = np.minimum(np.searchsorted(self.ages, ages), len(self.ages) - 1)
+        return self.variances.take(faults * len(self.ages) + node, axis=0)
 
     def residuals(
         self, faults: np.ndarray, onsets: np.ndarray, seen: Slice, reference: Reference
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Seen minus expected, and its variance: (slices x) hypotheses x instruments."""
-        change, variance = self.leaves(faults, seen.tick[..., None] - onsets)
-        change += reference.levels[self.family[faults]]
-        variance += (1 / np.maximum(seen.counts, 1) + reference.variance)[..., None, :]
-        return seen.levels[..., None, :] - change, variance
+    ) -> np.ndarray:
+        """Seen minus expected: (slices x) hypotheses x instruments."""
+        expected = self.change(faults, seen.tick[..., None] - onsets)
+        expected += reference.levels[self.family[faults]]
+        return seen.levels[..., None, :] - expected
 
     def log_factors(
-        self, faults: np.ndarray, onsets: np.ndarray, seen: Slice, reference: Reference
+        self,
+        faults: np.ndarray,
+        onsets: np.ndarray,
+        seen: Slice,
+        reference: Reference,
+        error: np.ndarray,
     ) -> np.ndarray:
         """Each leaf's log-likelihood, up to a constant; 0 for a lost one."""
-        residual, variance = self.residuals(faults, onsets, seen, reference)
-        variance = variance.astype(residual.dtype, copy=False)
-        residual *= residual
-        residual += DEGREES * variance
-        factors = DEGREES / 2 * np.log(DEGREES * variance) - (DEGREES + 1) / 2 * np.log(residual)
+        factors = self.residuals(faults, onsets, seen, reference)
+        variance = (error + noise(seen, reference)).astype(factors.dtype)
+        factors *= factors
+        factors *= 1 / (DEGREES * variance)
+        factors += 1
+        np.log(factors, out=factors)
+        factors *= -(DEGREES + 1) / 2
+        factors -= np.log(variance) / 2
         np.copyto(factors, 0, where=(seen.counts == 0)[..., None, :])
         return factors
+
+
+def noise(seen: Slice, reference: Reference) -> np.ndarray:
+    """The variance that the instruments' noise puts into a residual."""
+    return (1 / np.maximum(seen.counts, 1) + reference.variance)[..., None, :]
 
 
 def normalised(log_weights: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 from monitor.bundle import Bundle
 from monitor.engine.batch import Batch
 from monitor.engine.network import Network, normalised
-from monitor.engine.transient import Sight, Tracker, Transient, Verdict
+from monitor.engine.tracker import Sight, Tracker
+from monitor.engine.transient import Transient, Verdict
 from monitor.engine.unit import Unit
 from monitor.engine.windows import WINDOW
 

@@ -17,7 +17,8 @@ STATES: dict[int, SensorState] = {
 }
 
 STUCK_TICKS = 12
-ACCUSE, ACQUIT = 3.0, -1.0  # the validator's log-odds that a reading is false
+ACCUSE, ACQUIT = 4.0, 1.0  # the validator's log-odds that a reading is false
+AGREEMENT = 5  # deviations; a reading this close to its estimate is never accused
 RECOVERY_TICKS = 6
 MOST_LIARS = 3  # when more disagree at once, the plant is doing something new
 
@@ -43,7 +44,8 @@ class Validator:
         self, batch: Batch, levels: np.ndarray, states: np.ndarray, features: Features
     ) -> None:
         """Mark, in `states`, the readings that are stuck or that the others contradict."""
-        odds = self.model(features.planes)[0]
+        odds, implied = self.model(features.planes)
+        odds[np.abs(levels - self.centre - implied) < AGREEMENT] = -np.inf
         fallen = features.planes[:, :STEPS].max(axis=1) > 1.3  # by over six deviations
         odds[self.believed & (levels > self.centre) & ~fallen] = -np.inf
         resting = (np.abs(levels[:, None] - self.rests) < 3).any(axis=1)

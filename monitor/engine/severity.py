@@ -24,7 +24,7 @@ def information(
     """How much of the size's variance a reading of each instrument would remove, to first order."""
     weights = weights**0.3  # flattened, so that a posterior with one sharp peak still has slopes
     weights /= weights.sum()
-    change, error = network.leaves(faults, ages)
+    change, error = network.change(faults, ages), network.error(faults, ages)
     change = change - weights @ change
     covariance = (weights * network.size[faults]) @ change
     return covariance**2 / (weights @ (change**2 + error) + 1)

@@ -18,14 +18,16 @@ class Pooling:
     def __init__(self, *edges: int) -> None:
         lag = np.arange(WINDOW)[::-1]
         self.blocks = np.array([(a <= lag) & (lag < b) for a, b in pairwise(edges)], np.float32)
-        self.lags = self.blocks @ lag / self.blocks.sum(axis=1)
+        self.lengths = np.diff(edges)
+        self.lags = self.blocks @ lag / self.lengths
 
     def __call__(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each block's mean, and the number of readings behind it."""
         seen = windows == windows
         counts = self.blocks @ seen.astype(np.float32)
+        known = (windows.view(np.int32) * seen).view(np.float32)  # zero for NaN, without a branch
         with np.errstate(invalid="ignore"):
-            return self.blocks @ np.where(seen, windows, np.float32(0)) / counts, counts
+            return self.blocks @ known / counts, counts
 
 
 _POOLING = Pooling(0, 1, 2, 3, 5, 8, 13, 21, 34, 50)

@@ -60,7 +60,7 @@ class Wording:
         reference = network.reference(transient.baseline, transient.baseline_counts)
         before = reference.levels[network.family[verdict.fault]]
         change = np.nan_to_num(self.plant.to_levels(values) - before)
-        doubt = network.leaves(np.array(verdict.fault), np.array(age))[1] if known else 0
+        doubt = network.error(np.array(verdict.fault), np.array(age)) if known else 0
         leading = np.argsort(-np.abs(change) / np.sqrt(1 + doubt))[:LEADING_SIGNS]
         formerly = self.plant.from_levels(before)
         signs = [

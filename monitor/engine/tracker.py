@@ -1,0 +1,165 @@
+"""Follows a transient. The trees propose scenarios, and the network tests and sizes them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.engine.beam import AGES, Beam, candidates, search
+from monitor.engine.network import Network, Reference, Slice, normalised
+from monitor.engine.novelty import Critic, blended, oddness
+from monitor.engine.severity import information, size_estimate
+from monitor.engine.transient import Transient, Verdict
+from monitor.engine.windows import WINDOW, Pooling
+
+HUMILITY = 0.002  # the share of belief that is left to the trees alone
+FAVOURED = 4  # nats behind the trees' leader within which a scenario is tried first
+OPENING_TICKS = 4
+IN_VIEW_TICKS = 35  # up to this age, the window still holds the onset and what led up to it
+RECOVERY_TICKS = 12
+LONGEST_WAIT = 180  # ticks between searches
+
+REPLAY = Pooling(0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 22, 28, 34, 42, 50)
+
+
+@dataclass(slots=True)
+class Sight:
+    """What one snapshot offers."""
+
+    tick: int
+    window: np.ndarray
+    evidence: np.ndarray  # the trees' log-probabilities, summed with a leak
+    usual: bool  # whether the readings lie within normal operation
+
+
+class Tracker:
+    def __init__(self, network: Network, believed: np.ndarray) -> None:
+        self.network, self.critic = network, Critic(network, believed)
+
+    def follow(self, transient: Transient, sight: Sight) -> bool:
+        """Take in the snapshots since the last call. Returns whether the transient goes on."""
+        reference = self.network.reference(transient.baseline, transient.baseline_counts)
+        if transient.beam:
+            self._extend(transient, transient.beam, sight, reference)
+        if _worth_searching(transient, sight):
+            self._search(transient, sight, reference)
+        transient.sliced = sight.tick
+        assert transient.verdict
+        if transient.verdict.strangeness > 1 and not sight.usual:
+            return True
+        return transient.verdict.label != 0 and transient.recovered_ticks < RECOVERY_TICKS
+
+    def _extend(self, transient: Transient, beam: Beam, sight: Sight, reference: Reference) -> None:
+        rows = sight.window[max(transient.sliced - sight.tick, -WINDOW) :]
+        seen, weight = _pooled(rows, sight.tick), transient.weight(sight.tick)
+        error = beam.shared_error(self.network, seen, transient.temper())
+        beam.log_likelihood += weight * beam.fits(self.network, seen, reference, error)
+        transient.weighed_ticks += weight * len(rows)
+        transient.beam = beam = beam.pruned(transient.temper())
+        transient.verdict = verdict = self._judge(transient, beam, sight)
+
+        residuals = self.critic.residuals(verdict.fault, verdict.onset, seen, reference)
+        transient.residuals = blended(transient.residuals, residuals, len(rows))
+        transient.oddness = self._oddness(transient, verdict, sight, reference)
+        misfit = self.critic.misfit(transient.residuals, verdict.label == 0)
+        verdict.strangeness = max(misfit, transient.oddness)
+
+        recovered = sight.usual and sight.evidence.argmax() == 0
+        if recovered and misfit <= 1:  # a faint fault looks normal too, so the network must agree
+            faults = np.append(verdict.fault, self.network.steady)
+            onsets = np.full(len(faults), verdict.onset)
+            fits = self.network.log_factors(faults, onsets, seen, reference, error).sum(axis=1)
+            recovered = fits.argmax() > 0
+        transient.recovered_ticks = (transient.recovered_ticks + len(rows)) * bool(recovered)
+
+    def _search(self, transient: Transient, sight: Sight, reference: Reference) -> None:
+        """Seek the fault and its onset afresh: among the trees' favourites, then among all."""
+        slices = Slice(sight.tick - REPLAY.lags, *REPLAY(sight.window))
+        former, age = transient.verdict, sight.tick - transient.opened
+        favoured = sight.evidence >= sight.evidence[1:].max() - FAVOURED
+        if former:
+            favoured[former.label] = True
+        onsets = self._onsets(transient, sight.tick)
+        for labels in (favoured, np.ones_like(favoured)):
+            beam = search(self.network, candidates(self.network, labels, onsets), slices, reference)
+            verdict = self._judge(transient, beam, sight)
+            residuals = self._replayed(verdict, slices, reference)
+            odd = self._oddness(transient, verdict, sight, reference)
+            verdict.strangeness = max(self.critic.misfit(residuals, verdict.label == 0), odd)
+            if verdict.strangeness <= 1 or labels.all() or (former and age > IN_VIEW_TICKS):
+                break
+        transient.searched = sight.tick
+        # The old beam remembers signs that have left the window. Only a far better fit replaces it.
+        if former and age > IN_VIEW_TICKS and verdict.strangeness > min(1, former.strangeness / 2):
+            return
+        transient.beam, transient.verdict = beam, verdict
+        transient.residuals, transient.oddness = residuals, odd
+        transient.weighed_ticks = min(age, WINDOW)
+
+    def _onsets(self, transient: Transient, tick: int) -> np.ndarray:
+        oldest = tick - transient.opened + WINDOW if transient.witnessed else np.inf
+        onsets = tick - AGES[: np.searchsorted(AGES, min(oldest, self.network.ages[-1] / 2))]
+        if transient.witnessed and tick > transient.opened:
+            onsets = np.append(onsets, transient.opened - AGES[:24])
+        return np.unique(onsets.round(3))
+
+    def _judge(self, transient: Transient, beam: Beam, sight: Sight) -> Verdict:
+        """The posterior, with the trees' evidence as virtual evidence on the scenario."""
+        network = self.network
+        labels = network.label[beam.faults]
+        weights = normalised(beam.scores(transient.temper()) + sight.evidence[labels])
+        shares = np.bincount(labels, weights, len(sight.evidence))
+        probabilities = (1 - HUMILITY) * shares + HUMILITY * normalised(sight.evidence)
+        label = int(probabilities.argmax())
+
+        own = labels == label
+        faults, onsets, weights = beam.faults[own], beam.onsets[own], weights[own]
+        best = weights.argmax()
+        size, gains = None, np.zeros(len(transient.baseline))
+        if network.size_step[faults[best]] > 0:
+            size = size_estimate(network, faults, weights)
+            if np.isnan(sight.window[-1]).any():
+                gains = information(network, faults, sight.tick - onsets, weights)
+        return Verdict(probabilities, label, int(faults[best]), float(onsets[best]), size, gains)
+
+    def _replayed(self, verdict: Verdict, slices: Slice, reference: Reference) -> np.ndarray:
+        """The running residuals that the verdict would have had by now."""
+        each = self.critic.residuals(verdict.fault, verdict.onset, slices, reference)
+        running = np.zeros(each.shape[1])
+        for index in np.flatnonzero(slices.tick > min(verdict.onset, slices.tick[1]))[::-1]:
+            running = blended(running, each[index], REPLAY.lengths[index])
+        return running
+
+    def _oddness(
+        self, transient: Transient, verdict: Verdict, sight: Sight, reference: Reference
+    ) -> float:
+        age = sight.tick - transient.opened
+        if age >= OPENING_TICKS or not transient.witnessed:
+            return transient.oddness
+        rows = sight.window[-1 - age :]
+        seen = Slice(np.arange(transient.opened, sight.tick + 1), rows, np.isfinite(rows))
+        return oddness(self.critic.residuals(verdict.fault, verdict.onset, seen, reference))
+
+
+def _worth_searching(transient: Transient, sight: Sight) -> bool:
+    """Whether the truth may have been pruned, or have changed. The wait doubles each time."""
+    verdict, beam = transient.verdict, transient.beam
+    if verdict is None or beam is None:
+        return True
+    age, waited = sight.tick - transient.opened, sight.tick - transient.searched
+    if age < OPENING_TICKS and verdict.strangeness > 1:
+        return True
+    disputed = sight.evidence[verdict.label] < sight.evidence.max() - FAVOURED
+    if disputed and verdict.strangeness > 1 and waited >= RECOVERY_TICKS:
+        return True  # a second fault on top of the first
+    if waited < min(max(transient.searched - transient.opened, 2), LONGEST_WAIT):
+        return False
+    crowded = age < IN_VIEW_TICKS and beam.crowded(transient.temper())
+    return bool(crowded or disputed or verdict.strangeness > 1)
+
+
+def _pooled(rows: np.ndarray, tick: int) -> Slice:
+    present = rows == rows
+    counts = present.sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        levels = rows.sum(axis=0, where=present, dtype=float) / counts
+    return Slice(np.array(tick - (len(rows) - 1) / 2), levels, counts)
