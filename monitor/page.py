@@ -21,9 +21,11 @@ BLUE, BAND = "#2a5d8f", "rgba(42, 93, 143, 0.16)"
 RED, ORANGE, YELLOW = "#c4161c", "#e8730c", "#f2c511"
 SERIES = (BLUE, "#b4621b", "#3d8577", "#7b5a9e", "#8c7a1e", "#a84d6d", "#4f9bc7", MUTED)
 
+_FONT = "-apple-system, 'Segoe UI', Roboto, Arial, sans-serif"
 _AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True}
+_AXIS |= {"ticklabelstandoff": 4}
 _LOOK = {
-    "font": {"family": "system-ui, sans-serif", "color": INK, "size": 13},
+    "font": {"family": _FONT, "color": INK, "size": 13},
     "title": {"x": 0.01, "font": {"size": 15}},
     "paper_bgcolor": PAPER,
     "plot_bgcolor": PAPER,
@@ -33,7 +35,7 @@ _LOOK = {
     "yaxis": _AXIS,
 }
 _STYLE = f"""
-body {{ margin: 0; background: #e6e8eb; color: {INK}; font: 15px/1.5 system-ui, sans-serif }}
+body {{ margin: 0; background: #e6e8eb; color: {INK}; font: 15px/1.5 {_FONT} }}
 main {{ max-width: 70rem; margin: auto; padding: 1.5rem 1.5rem 4rem; overflow-wrap: anywhere }}
 h1 {{ font-size: 1.8rem }} h2 {{ margin-top: 2.2rem; font-size: 1.25rem }} p {{ max-width: 52rem }}
 figure, .table, dl div {{ background: {PAPER}; border: 1px solid #cdd2d7; border-radius: 4px }}
@@ -42,9 +44,10 @@ table {{ border-collapse: collapse; width: 100%; font-variant-numeric: tabular-n
 th, td {{ padding: .35rem .7rem; text-align: left; overflow-wrap: normal }}
 td {{ border-top: 1px solid {GRID} }} th, dt {{ color: {MUTED}; font-size: .85rem }}
 .number {{ text-align: right }}
-dl {{ display: grid; gap: .6rem; grid-template-columns: repeat(auto-fit, minmax(13rem, 1fr)) }}
+dl {{ display: grid; gap: .6rem; grid-template-columns: repeat(auto-fit, minmax(16rem, 1fr)) }}
 dl div {{ padding: .6rem .9rem }} dd {{ margin: 0; font-size: 1.15rem; font-weight: 600 }}
-mark {{ padding: .1rem .45rem; border-radius: 3px; font-weight: 600; white-space: nowrap }}
+mark {{ padding: .1rem .45rem; border-radius: 3px; font-weight: 600 }}
+td mark {{ white-space: nowrap }}
 .red {{ background: {RED}; color: #fff }} .orange {{ background: {ORANGE} }}
 .yellow {{ background: {YELLOW} }}
 """

@@ -7,7 +7,7 @@ from plotly.graph_objects import Bar, Figure, Scatter
 
 from monitor.board.debrief.course import Course, Spell
 from monitor.board.thresholds import Threshold
-from monitor.page import BAND, BLUE, GRID, INK, MUTED, ORANGE, RED, YELLOW
+from monitor.page import BAND, BLUE, GRID, INK, MUTED, ORANGE, PAPER, RED, YELLOW
 
 POINTS = 3000
 SPELLS = 2000
@@ -106,6 +106,7 @@ def _lane(name: str, spells: list[Spell], period_s: float) -> Bar:
         x=[each.end - each.start + period_s for each in spells],
         text=[each.state for each in spells],
         marker={"color": [COLOURS.get(each.state, "#aebfd1") for each in spells]},
+        marker_line={"color": PAPER, "width": 1},
         textposition="inside",
         insidetextanchor="start",
         textangle=0,

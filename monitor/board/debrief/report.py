@@ -44,7 +44,7 @@ def report(bundle: Bundle, course: Course) -> str:
 
 
 def _at(time: float) -> str:
-    return f"{round(time, 3):,.12g} s"
+    return f"{round(time, 3):,.12g}\N{NO-BREAK SPACE}s"
 
 
 def _diagnoses(course: Course) -> list[Alert]:
@@ -63,7 +63,7 @@ def _outcome(course: Course) -> Iterator[tuple[str, object]]:
             size = severity.physical or severity
             unit = severity.physical.unit if severity.physical else "points"
             words = f"{size.mean:.3g} {unit} ({size.low:.3g} to {size.high:.3g})"
-            yield f"Size of {last.scenario.label}, with its 90% interval", words
+            yield f"Size of {last.scenario.label} (90% interval)", words
     events = course.events()
     for each in plant.events:
         unseen = "none in the good readings; some were lost" if each.name in events else "not seen"
@@ -107,7 +107,13 @@ def _alarms(course: Course) -> Iterator[Section]:
 
     def row(alert: Alert) -> list[object]:
         cause = raised.get(alert.cause or "")
-        role = "first out" if alert.first_out else f"follows {cause.subject}" if cause else ""
+        role = (
+            "first out"
+            if alert.first_out
+            else f"follows\N{NO-BREAK SPACE}{cause.subject}"
+            if cause
+            else ""
+        )
         ended = cleared.get(alert.id, "stands")
         return [_at(alert.time), PRIORITIES[alert.priority], alert.message, role, ended]
 
@@ -170,7 +176,7 @@ def _trends(course: Course) -> Iterator[Section]:
         column = plant.tags.index(tag)
         about = plant.instruments[column]
         traces = figures.band(course, forecasts[tag], "forecast") if tag in forecasts else []
-        title = f"{tag}: {about.description}{_limits(limits[tag])}"
+        title = ": ".join(dict.fromkeys([tag, about.description])) + _limits(limits[tag])
         figure = figures.chart(course, title, about.unit, [*traces, figures.line(course, column)])
         yield figures.with_limits(figure, limits[tag], course.values[:, column])
 

@@ -23,8 +23,8 @@ export function chart(spec) {
     const drawn = JSON.stringify([spec, node.clientWidth, node.clientHeight]);
     if (!ready() || node.drawn === drawn) return;
     node.drawn = drawn;
+    if (!queue.size) setTimeout(paintNext);
     queue.set(node, spec);
-    if (queue.size === 1) setTimeout(paintNext);
   };
   return h(".chart", { paint });
 }

@@ -18,8 +18,13 @@ export function interval(low, high) {
 export function reading(value, instrument) {
   if (value == null || instrument.relative || Math.abs(value) > 1e9)
     return value?.toPrecision(3) ?? "–";
-  return value.toFixed(Math.min(8, Math.max(0, -Math.floor(Math.log10(instrument.noise)))));
+  const digits = Math.min(8, Math.max(0, -Math.floor(Math.log10(instrument.noise))));
+  return Number(value.toFixed(digits)).toFixed(digits); // twice, or -0.01 would read "-0.0"
 }
+
+/** A drafted profile repeats each tag as its description, which then adds nothing. */
+export const gloss = ({ tag, description }) =>
+  description === tag ? "" : description.charAt(0).toUpperCase() + description.slice(1);
 
 export function percent(share) {
   if (share > 0.995) return ">99%";

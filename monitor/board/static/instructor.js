@@ -1,7 +1,7 @@
 // The demo's controls: start a drill, fail an instrument, cut a feed, pause, change speed.
 
 import { h } from "./dom.js";
-import { number } from "./format.js";
+import { gloss, number } from "./format.js";
 import { command, describe, redraw, state } from "./state.js";
 
 const SPEEDS = [1, 2, 5, 10, 20, 50, 100];
@@ -92,9 +92,9 @@ function drill() {
 }
 
 function failure({ faults, connected }) {
-  const tags = state.plant.profile.instruments.map(({ tag, description }) => [
-    tag,
-    `${tag} ${description}`,
+  const tags = state.plant.profile.instruments.map((each) => [
+    each.tag,
+    `${each.tag} ${gloss(each)}`,
   ]);
   const fields = [
     select("tag", "Instrument", tags),

@@ -2,7 +2,7 @@
 
 import { chart } from "./charts.js";
 import { h } from "./dom.js";
-import { duration, number, reading } from "./format.js";
+import { duration, gloss, number, reading } from "./format.js";
 import { instrument, redraw, refresh, state } from "./state.js";
 
 const WINDOWS = [2, 6, 24]; // in multiples of the longest horizon
@@ -57,11 +57,12 @@ function trend(detail, tag, span, doubted) {
     { key: tag, class: fault && "faulty" },
     h(
       "figcaption",
-      h("span.title", { title: `${tag}: ${about.description}` }, about.description || tag),
+      h("span.title", { title: `${tag}: ${about.description}` }, gloss(about) || tag),
       h(
         "small",
         { title: limits.map((limit) => `${limit.name}: ${limit.value}`).join("\n") },
-        `${tag} · ${words ? `limits ${words}` : `range ${number(about.low)} to ${number(about.high)}`}`,
+        gloss(about) && `${tag} · `,
+        words ? `limits ${words}` : `range ${number(about.low)} to ${number(about.high)}`,
       ),
       h(
         "span.value",

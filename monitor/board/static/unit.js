@@ -3,7 +3,7 @@
 import { alarmList, ask } from "./alarms.js";
 import { chart } from "./charts.js";
 import { h } from "./dom.js";
-import { duration, number, percent, plantTime, wallTime } from "./format.js";
+import { duration, gloss, number, percent, plantTime, wallTime } from "./format.js";
 import { row, rowHeads } from "./row.js";
 import { api, describe, instrument, redraw, state } from "./state.js";
 import { chosenTags, instruments, trends } from "./trends.js";
@@ -140,7 +140,7 @@ function attribution({ output, subject, unit, value, baseline, contributions }) 
   const ranked = Object.entries(contributions).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
   const most = Math.abs(ranked[0]?.[1]) || 1;
   const one = ([tag, share]) => {
-    const label = `${tag} ${instrument(tag)?.description ?? ""}`;
+    const label = `${tag} ${instrument(tag) ? gloss(instrument(tag)) : ""}`;
     return bar(
       tag,
       label,
