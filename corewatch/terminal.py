@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from corewatch.timeline import _printable as printable
+from corewatch.timeline import printable
 from monitor.board.summary import LIKELY, Overview, Summary
 from monitor.engine.wording import duration
 from monitor.messages import Alert

@@ -12,7 +12,7 @@ def timeline(assessments: Iterable[Assessment]) -> Iterator[str]:
     """What changed and when, and how the recording ended."""
     rest = iter(assessments)
     first = last = next(rest)
-    yield _printable(first.unit)
+    yield printable(first.unit)
     yield _line("time, s", "what", "")
     lines = {True: 0, False: 0}
     label, count = None, 0
@@ -56,9 +56,9 @@ def _state(now: Assessment) -> Iterator[str]:
 
 
 def _line(time: str, what: str, text: str) -> str:
-    return _printable(f"{time:>12}  {what:<14}{text}".rstrip())
+    return printable(f"{time:>12}  {what:<14}{text}".rstrip())
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A name from a file must not reach the terminal as a control code."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
