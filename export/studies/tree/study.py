@@ -10,6 +10,7 @@ from export.studies.findings import Findings
 from export.studies.runs import HELD_OUT, PAPER, Source, resolve, tape_rows, typical
 from export.studies.tree.analysis import Settings, analyse
 from export.studies.tree.samples import AGE, from_runs, from_table
+from monitor.errors import InputError
 from monitor.plant import Plant
 
 TITLE = "Scenarios by decision tree"
@@ -37,7 +38,11 @@ def on_runs(
 ) -> Findings:
     plant, findings = source.plant, Findings("tree", TITLE, settings)
     features = resolve(features, [AGE, *plant.tags], "feature")
-    _, runs = source.load(source.scenarios(scenarios, ()))
+    try:
+        present = source.scenarios((), ())
+    except InputError as error:
+        raise InputError(f"{error}. If this is a labelled table, give --label") from error
+    _, runs = source.load(resolve(scenarios, present, "scenario") or present)
     if PAPER in source.protocols:
         few = [typical(runs, each) for each in source.scenarios(scenarios, FOUR_SCENARIOS)]
         samples = from_runs(few, plant, features or [AGE, _temperature(plant)], whole=False)
