@@ -4,6 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +32,11 @@ class Run:
     onset: int  # the last row that the fault has not touched; a normal run's last row
     values: np.ndarray
     part: Literal["train", "calibration", "test"]
+
+    @property
+    def checksum(self) -> str:
+        """Knows a recording again under any name."""
+        return sha256(self.path.read_bytes()).hexdigest()[:16]
 
     @property
     def healthy(self) -> bool:

@@ -17,7 +17,6 @@ HALF = (
     if DEVICE.type == "cuda"
     else torch.cpu._is_avx512_bf16_supported()
 )
-BATCH = 1024
 
 
 def mixed_precision() -> torch.autocast:
@@ -28,8 +27,8 @@ def tensor(array: np.ndarray) -> Tensor:
     return torch.as_tensor(array, dtype=torch.float32, device=DEVICE)
 
 
-def shuffled(rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    return np.array_split(rng.permutation(rows), max(len(rows) // BATCH, 1))
+def shuffled(rows: np.ndarray, batch: int, rng: np.random.Generator) -> list[np.ndarray]:
+    return np.array_split(rng.permutation(rows), max(len(rows) // batch, 1))
 
 
 class Muon(torch.optim.Optimizer):

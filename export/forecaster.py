@@ -18,6 +18,8 @@ MEMORY = 48
 WIDTH = 320
 LATEST_STEPS = 2  # the head sees these changes directly, beside the GRU's summary
 TAIL = 0.05
+BATCH = 2048
+DEAD_WEIGHT = 0.15  # forecasts of a dead instrument err the most, and would crowd out the rest
 
 
 class ForecastNet(nn.Module):
@@ -57,6 +59,7 @@ class Examples(NamedTuple):
     planes: np.ndarray
     truth: np.ndarray  # the change to come: rows x forecast instruments x horizons; NaN if unseen
     reading: np.ndarray  # the same, as the noisy instrument will read it
+    weight: np.ndarray  # of each forecast
     until: np.ndarray
     left: np.ndarray
 
@@ -77,14 +80,16 @@ def examples(plant: Plant, scaling: Scaling, epoch: Epoch, rows: np.ndarray) -> 
     # A dead instrument has no reading to bound, so stand one in.
     noise = np.random.default_rng(rows[0]).standard_normal(truth.shape, np.float32)
     reading = np.where(np.isnan(reading), truth + noise, reading)
-    return Examples(features.planes, truth, reading, epoch.until[rows], left)
+    dead = np.isnan(features.table[:, columns, None])
+    weight = np.where(dead, np.float32(DEAD_WEIGHT), np.float32(1)) * np.isfinite(truth)
+    return Examples(features.planes, truth, reading, weight, epoch.until[rows], left)
 
 
 def batches(streams: Streams, scaling: Scaling) -> Iterator[Examples]:
     for epoch in streams:
         rows = forecastable(epoch)
         early = rows[(epoch.age[rows] > 0) & (epoch.age[rows] < 30)]  # where the most is at stake
-        for batch in shuffled(np.append(rows, early), streams.rng):
+        for batch in shuffled(np.append(rows, early), BATCH, streams.rng):
             yield examples(streams.plant, scaling, epoch, batch)
 
 
@@ -96,26 +101,28 @@ class Loss:
         spans = np.ptp(plant.to_levels(plant.stops), axis=0)
         spans = spans[[plant.tags.index(tag) for tag in plant.forecast.tags], None]
         # Errors count as shares of the instrument's range, against persistence at that horizon.
-        persistence = np.nanmean(np.abs(sample.truth) / spans, axis=(0, 1))
+        misses = np.nan_to_num(np.abs(sample.truth)) * sample.weight / spans
+        persistence = misses.sum(axis=(0, 1)) / sample.weight.sum(axis=(0, 1))
         self.weights = tensor(1 / (spans * persistence))
 
-    def error(self, changes: Tensor, truth: Tensor) -> Tensor:
+    def error(self, changes: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
         """The median's error at each horizon, as a share of persistence's."""
-        miss = (changes[:, 0] - truth.nan_to_num()).abs() * truth.isfinite() * self.weights
-        return miss.sum(dim=(0, 1)) / truth.isfinite().sum(dim=(0, 1)).clamp(min=1)
+        miss = (changes[:, 0] - truth.nan_to_num()).abs() * weight * self.weights
+        return miss.sum(dim=(0, 1)) / weight.sum(dim=(0, 1)).clamp(min=1)
 
     def __call__(
         self,
         outputs: tuple[Tensor, Tensor],
         truth: Tensor,
         reading: Tensor,
+        weight: Tensor,
         until: Tensor,
         left: Tensor,
     ) -> Tensor:
         changes, hazards = outputs
-        error = self.error(changes, truth)
+        error = self.error(changes, truth, weight)
         median = (error / error.detach().clamp(min=0.05).sqrt()).mean()
-        return median + 0.3 * _pinball(changes, reading) + 0.03 * self._events(hazards, until, left)
+        return median + 0.2 * _pinball(changes, reading) + 0.03 * self._events(hazards, until, left)
 
     def _events(self, hazards: Tensor, until: Tensor, left: Tensor) -> Tensor:
         until = until[..., None]

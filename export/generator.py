@@ -14,7 +14,7 @@ from producers.drills import node_ages
 
 
 def fit_generator(plant: Plant, runs: list[Run], scaling: Scaling) -> dict[str, np.ndarray]:
-    every = families(plant, runs)
+    every = families(plant, runs, by_turn=True)
     coefficients, turns, ends = [], [], []
     for family in every:
         end = int(np.median([len(run.values) - run.onset - 1 for run in family.runs]))
@@ -24,7 +24,7 @@ def fit_generator(plant: Plant, runs: list[Run], scaling: Scaling) -> dict[str, 
             for run, turn in zip(family.runs, ages, strict=True)
         ]
         levels = np.nan_to_num(np.array(aligned) - scaling.centre)
-        coefficients.append(np.tensordot(family.smoother(), levels, 1))
+        coefficients.append(family.fit(levels)[0])
         turns.append(np.exp(np.interp(family.sizes, family.run_sizes, np.log(ages))))
         ends.append(np.full(len(family.sizes), end))
     counts = [len(family.sizes) for family in every]

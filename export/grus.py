@@ -15,7 +15,7 @@ from export.streams import Streams, Wear
 from monitor.engine.windows import Scaling
 from monitor.plant import Plant
 
-STEPS = 36_000
+STEPS = 24_000
 FIRST_SHARE = 0.25  # of the steps; the second model starts from the first one's weights
 UNRELATED = (
     0.05  # an input correlated less than this with every forecast instrument is screened out
@@ -34,7 +34,7 @@ def train_forecaster(
     sample = _sample(
         plant, held_out if any(not r.healthy for r in held_out) else runs, scaling, seed
     )
-    stream = batches(Streams(plant, training, Wear(losses=0.4, late=0.12), seed), scaling)
+    stream = batches(Streams(plant, training, Wear(losses=0.6, late=0.1), seed), scaling)
     model, loss, steps = ForecastNet(plant), Loss(plant, sample), int(STEPS * effort)
 
     linear, ranked = _correlations(plant, training)
@@ -94,7 +94,8 @@ def _needed(plant: Plant, related: np.ndarray) -> np.ndarray:
 
 @torch.no_grad()
 def _errors(model: ForecastNet, loss: Loss, sample: Examples) -> np.ndarray:
-    return loss.error(model(tensor(sample.planes))[0], tensor(sample.truth)).cpu().numpy()
+    changes = model(tensor(sample.planes))[0]
+    return loss.error(changes, tensor(sample.truth), tensor(sample.weight)).cpu().numpy()
 
 
 def _damage(model: ForecastNet, loss: Loss, sample: Examples, seed: int) -> np.ndarray:

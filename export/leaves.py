@@ -73,17 +73,18 @@ def _surface(plant: Plant, family: Family, ages: np.ndarray, scaling: Scaling) -
     changes = np.where(absent[:, None], _mean_of_known(changes, 0), changes)
     doubts[np.broadcast_to(absent[:, None], doubts.shape)] = 100**2
 
-    over_age, smoother = hats(ticks, ages), family.smoother()
-    by_run = np.linalg.pinv(over_age) @ changes
-    mean = np.tensordot(smoother, by_run, 1)
-    errors = (over_age @ np.tensordot(_from_the_others(family), by_run, 1) - changes) ** 2
+    over_age = hats(ticks, ages)
+    mean, predicted = family.fit(np.linalg.pinv(over_age) @ changes)
+    errors = (over_age @ predicted - changes) ** 2
     # The search places an onset only so finely, and neighbours trip a little sooner or later.
-    slip = (0.06 + 0.004 * ticks[:, None]) * np.gradient(changes, axis=1)
+    slip = (0.02 + 0.004 * ticks[:, None]) * np.gradient(changes, axis=1)
     errors += doubts + slip**2 + (RELATIVE_ERROR * changes) ** 2
     errors = (over_age / over_age.sum(axis=0)).T @ errors
     errors[:, 0] = 0
+    # Between two snapshots, a sudden rise in a logarithm is anything but a straight line.
+    errors[:, 1:3] += plant.relative * (np.diff(changes[:, :3], axis=1) / [[4], [10]]) ** 2
 
-    nodes = np.linspace(0, 1, min(len(family.sizes), 2 * len(smoother)))
+    nodes = np.linspace(0, 1, min(len(family.sizes), 2 * len(mean)))
     scale = np.sqrt(np.tensordot(_neighbours(nodes, family.stretched(family.run_sizes)), errors, 1))
     scale_basis = hats(family.stretched(family.sizes), nodes)
     start = _mean_of_known(starts, scaling.centre)
@@ -102,17 +103,11 @@ def _changes(plant: Plant, run: Run, ticks: np.ndarray) -> tuple[np.ndarray, ...
     overrun = np.maximum(ticks - last, 0)
     lately = after[last] - after[np.maximum(last - overrun, last // 2)]
     drift = lately * np.maximum(overrun / max(last - last // 2, 1), 1)[:, None]
-    return start, after[np.minimum(ticks, last)], unsettled**2 + drift**2
-
-
-def _from_the_others(family: Family) -> np.ndarray:
-    """The matrix that predicts each run from the rest of its family. A lone run predicts itself."""
-    count = len(family.runs)
-    if count < 4:
-        return (1 - np.eye(count)) / (count - 1) if count > 1 else np.eye(1)
-    fit = family.basis(family.run_sizes) @ family.smoother()
-    leverage = np.minimum(np.diag(fit), 0.8)[:, None]
-    return (fit - np.eye(count) * leverage) / (1 - leverage)
+    return (
+        start,
+        after[np.minimum(ticks, last)],
+        np.maximum(np.abs(unsettled) - 0.25, 0) ** 2 + drift**2,
+    )
 
 
 def _neighbours(nodes: np.ndarray, places: np.ndarray) -> np.ndarray:

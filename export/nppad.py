@@ -8,7 +8,7 @@ from monitor.messages import NORMAL
 TABLES = "Operation_csv_data"
 ONSET_S = 100.0  # the reports say 0.5 s, which holds for the turbine trip alone
 
-SIZED = {name: name for name in "LOCA SLBIC SGATR SGBTR FLB LLB LR RI RW".split()}
+SIZED = {name: name for name in ["LOCA", "SLBIC", "SGATR", "SGBTR", "FLB", "LLB", "LR", "RI", "RW"]}
 SIZED["LOCAC"] = "LOCA"  # noisy instruments cannot tell a cold leg from a hot one
 ONSETS_S = {"TT": 0.0, "LOF": ONSET_S, "LACP": ONSET_S}
 MISLABELLED = {("LOCAC", 26)}  # really a steam line break

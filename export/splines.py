@@ -12,9 +12,10 @@ from export.streams import starts
 from monitor.plant import Plant
 from monitor.rules import TRUE
 
-MOST_KNOTS = 16
+MOST_PIECES, RUNS_PER_PIECE = 24, 3
 MOST_SIZES = 200
-STIFFNESS = 1e-3
+REWEIGHINGS = 25
+CLOSE_ENOUGH = 0.02  # deviations
 
 
 @dataclass(frozen=True)
@@ -32,22 +33,39 @@ class Family:
 
     def stretched(self, sizes: np.ndarray) -> np.ndarray:
         """Sizes on a scale from 0 to 1 that gives the small ones, which differ most, more room."""
-        ends = np.log(self.sizes[[0, -1]] + 8 * max(self.step, 1e-9))
-        return (np.log(sizes + 8 * max(self.step, 1e-9)) - ends[0]) / max(ends[1] - ends[0], 1e-9)
+        ends = np.sqrt(self.sizes[[0, -1]])
+        return np.clip((np.sqrt(sizes) - ends[0]) / max(ends[1] - ends[0], 1e-9), 0, 1)
 
     def basis(self, sizes: np.ndarray) -> np.ndarray:
-        distinct = len(set(self.run_sizes))
-        count = min(MOST_KNOTS, max(distinct // 2, min(distinct, 2)))
-        degree = min(3, count - 1)
-        knots = np.arange(-degree, count + 1) / (count - degree)
-        places = np.clip(self.stretched(sizes), 0, 1 - 1e-12)
-        return BSpline.design_matrix(places, knots, degree).toarray()
+        """B-splines with several runs between any two knots, so that no piece is free to swing."""
+        places = np.unique(self.stretched(self.run_sizes))
+        degree = min(3, len(places) // 2)
+        stride = max(RUNS_PER_PIECE, len(places) // MOST_PIECES)
+        inner = places[stride:-stride:stride]
+        knots = np.concatenate([np.zeros(degree + 1), inner, np.ones(degree + 1)])
+        return BSpline.design_matrix(self.stretched(sizes), knots, degree).toarray()
 
-    def smoother(self) -> np.ndarray:
-        """The matrix that turns a value for each run into the spline's coefficients."""
-        basis = self.basis(self.run_sizes)
-        bends = np.diff(np.eye(basis.shape[1]), 2, axis=0)
-        return np.linalg.pinv(basis.T @ basis + STIFFNESS * bends.T @ bends) @ basis.T
+    def fit(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Spline coefficients for each column of `values`, and each run as the others predict it.
+
+        The fit minimises absolute error. Least squares would ring around every trip, and bend
+        towards every erratic run.
+        """
+        basis, columns = self.basis(self.run_sizes), values.reshape(len(values), -1).T
+        knots = basis.shape[1]
+        pairs = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
+        weights = np.ones_like(columns)
+        for _ in range(REWEIGHINGS):
+            used = weights / weights.mean(axis=1, keepdims=True)
+            normal = (used @ pairs).reshape(-1, knots, knots) + 1e-12 * np.eye(knots)
+            coefficients = np.linalg.solve(normal, ((used * columns) @ basis)[..., None])[..., 0]
+            misses = columns - coefficients @ basis.T
+            weights = 1 / np.maximum(np.abs(misses), CLOSE_ENOUGH)
+        leverage = used * (np.linalg.inv(normal).reshape(len(columns), -1) @ pairs.T)
+        others = columns - misses / np.maximum(1 - leverage, 0.1)
+        if len(values) < 4:  # too few to judge a fit by: a lone run is its own prediction
+            others = np.roll(columns, 1, axis=1)
+        return coefficients.T.reshape(knots, *values.shape[1:]), others.T.reshape(values.shape)
 
 
 def hats(places: np.ndarray, nodes: np.ndarray) -> np.ndarray:
@@ -68,15 +86,18 @@ def turning_age(plant: Plant, run: Run) -> int | None:
     return int(holds.argmax()) + 1 if holds.any() else None
 
 
-def families(plant: Plant, runs: list[Run]) -> list[Family]:
-    """Runs from one folder form a family, cut where neighbouring sizes take different courses."""
+def families(plant: Plant, runs: list[Run], by_turn: bool = False) -> list[Family]:
+    """Runs from one folder form a family, cut where neighbouring sizes take different courses.
+
+    `by_turn` also parts the runs that turn, however late, from those that never do.
+    """
     groups = defaultdict(list)
     for run in sorted((run for run in runs if not run.healthy), key=lambda run: run.size or 0):
         groups[run.scenario, run.path.parent].append(run)
     found = []
     for (scenario, _), group in sorted(groups.items()):
         grid, step = _grid([run.size for run in runs if run.scenario == scenario])
-        for part, low, high in _parts(plant, group, step):
+        for part, low, high in _parts(plant, group, step, by_turn):
             sizes = grid[(grid > low - step * 0.51) & (grid < high + step * 0.51)] if step else grid
             found.append(Family(plant.labels.index(scenario), part, sizes, step))
     return found
@@ -92,10 +113,14 @@ def _grid(sizes: list[float | None]) -> tuple[np.ndarray, float]:
     return distinct[0] + step * np.arange(round(span / step) + 1), step
 
 
-def _parts(plant: Plant, runs: list[Run], step: float) -> list[tuple[list[Run], float, float]]:
+def _parts(
+    plant: Plant, runs: list[Run], step: float, by_turn: bool
+) -> list[tuple[list[Run], float, float]]:
     """Each stretch of like runs, and its sizes. Both neighbours cover the sizes between two."""
     sizes = [run.size or 0.0 for run in runs]
-    turns = np.array([turning_age(plant, run) or 1e9 for run in runs])
+    turns = np.array(
+        [turning_age(plant, run) or (1e9 if by_turn else len(run.values)) for run in runs]
+    )
     jumps = (np.abs(np.diff(np.log(turns))) > np.log(5)) | (np.diff(starts(plant, runs)) != 0)
     cuts = (np.flatnonzero(jumps & (np.diff(sizes) > 0)) + 1).tolist()
     if not step or len(cuts) > 4:  # erratic runs are better described by one wide family

@@ -23,7 +23,7 @@ from monitor.plant import Plant, ScenarioKind, load_plant
 
 log = logging.getLogger(__name__)
 
-QUICK = 0.06  # the share of the full effort that `--quick` spends
+QUICK = 0.05  # the share of the full effort that `--quick` spends
 
 
 def train(data: Path, profile: Path, effort: float = 1.0, seed: int = 0) -> Bundle:
@@ -42,7 +42,8 @@ def train(data: Path, profile: Path, effort: float = 1.0, seed: int = 0) -> Bund
         forecaster, (PLANES, len(plant.tags)), ["changes", "hazards"]
     )
     names = {
-        part: [run.name for run in runs if run.part == part] for part in ("train", "calibration")
+        part: {run.name: run.checksum for run in runs if run.part == part}
+        for part in ("train", "calibration")
     }
     return Bundle(plant, files, names, {"seed": seed, "effort": effort, "forecaster": record})
 

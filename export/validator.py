@@ -15,7 +15,7 @@ from monitor.plant import Plant
 
 WIDTH = 256
 FALSE_FROM, TRUE_WITHIN = 8, 5  # deviations from the truth; between them either answer will do
-STEPS = 8000
+STEPS, BATCH = 8000, 2048
 
 
 class ValidatorNet(nn.Module):
@@ -66,6 +66,6 @@ def _batches(streams: Streams, scaling: Scaling) -> Iterator[tuple[np.ndarray, .
         rows = np.flatnonzero(epoch.left >= 0)
         # A fault's first moments are few, and the easiest to mistake for a failed instrument.
         opening = np.flatnonzero((epoch.age > 0) & (epoch.age < 8))
-        for batch in shuffled(np.concatenate([rows, opening, opening]), streams.rng):
+        for batch in shuffled(np.concatenate([rows, opening, opening]), BATCH, streams.rng):
             error = np.abs(epoch.levels[batch] - epoch.truth[batch])
             yield epoch.features(scaling, batch).planes, error, epoch.truth[batch] - scaling.centre

@@ -35,7 +35,7 @@ class Versioned(Struct):
 
 class Manifest(Versioned):
     checksums: dict[str, str]
-    runs: dict[str, list[str]]  # the recordings that were trained on, and calibrated on
+    runs: dict[str, dict[str, str]]  # those trained on and calibrated on, with their checksums
     training: dict[str, Any]  # settings, scores, and the forecaster's ranking of its inputs
 
 
@@ -43,7 +43,7 @@ class Manifest(Versioned):
 class Bundle:
     plant: Plant
     files: dict[str, bytes]
-    runs: dict[str, list[str]]
+    runs: dict[str, dict[str, str]]
     training: dict[str, Any]
 
     @cached_property

@@ -57,7 +57,7 @@ class Beam(Struct):
     ) -> np.ndarray:
         """Each hypothesis's log-likelihood for some slices."""
         factors = network.log_factors(self.faults, self.onsets, seen, reference, error).sum(axis=-1)
-        return np.atleast_2d(factors).sum(axis=0)
+        return np.atleast_2d(factors).sum(axis=0, dtype=float)
 
     def crowded(self, temper: float) -> bool:
         """Whether the beam is full of near equals, so that others like them were left out."""
@@ -85,8 +85,13 @@ def candidates(network: Network, labels: np.ndarray, onsets: np.ndarray) -> Beam
     )
 
 
-def search(network: Network, beam: Beam, slices: Slice, reference: Reference) -> Beam:
-    """Weigh many candidates against a window's slices, newest first, dropping the hopeless."""
+def search(
+    network: Network, beam: Beam, slices: Slice, reference: Reference
+) -> tuple[Beam, np.ndarray]:
+    """Weigh many candidates against ever more of a window's slices, dropping the hopeless.
+
+    Returns the survivors, and the leaves' error that they were last weighed with.
+    """
     slices = slices._replace(levels=slices.levels.astype(np.float32))
     newest = Slice(*(each[0] for each in slices))
     own_error = CAUTION * network.error(beam.faults, newest.tick - beam.onsets)
@@ -94,7 +99,6 @@ def search(network: Network, beam: Beam, slices: Slice, reference: Reference) ->
     for stop, most in ((2, 1536), (5, 512), (None, WIDEST)):
         beam = beam.pruned(0.15, most, most // 4)
         seen = Slice(*(each[:stop] for each in slices))
-        beam.log_likelihood = beam.fits(
-            network, seen, reference, beam.shared_error(network, seen, 0.5)
-        )
-    return beam
+        error = beam.shared_error(network, seen, 0.5)
+        beam.log_likelihood = beam.fits(network, seen, reference, error)
+    return beam, error

@@ -112,9 +112,8 @@ class Checkpoints:
                     baseline[column] = saved.transient.baseline[at] * scale
                     counts[column] = saved.transient.baseline_counts[at]
         if saved.transient:  # the new network seeks its own hypotheses
-            unit.transient = Transient(
-                saved.transient.opened, baseline, counts, np.zeros(len(counts))
-            )
+            evidence = np.zeros(len(self.bundle.plant.labels))
+            unit.transient = Transient.opening(saved.transient.opened, baseline, counts, evidence)
         unit.state = state.tobytes()
 
 

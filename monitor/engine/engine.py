@@ -74,7 +74,7 @@ class Engine:
         for chunk in _chunks([arrival for _, arrival in arrivals]):
             batch = Batch(chunk, self._state_type)
             places = (arrival.place for arrival in batch.arrivals)
-            results.update(zip(places, self._report(self.examine(batch)), strict=True))
+            results.update(zip(places, self._report(self._examine(batch)), strict=True))
         return [results[place] for place in range(len(snapshots))]
 
     def standing(self, unit: str) -> list[Alert]:
@@ -109,7 +109,7 @@ class Engine:
         unit.tick += ticks
         return unit
 
-    def examine(self, batch: Batch) -> Findings:
+    def _examine(self, batch: Batch) -> Findings:
         tags = self.plant.tags
         values = np.array([list(map(a.snapshot.values.get, tags)) for a in batch.arrivals], float)
         windows, features, states = self._validate(batch, values)
@@ -121,7 +121,15 @@ class Engine:
         if wanted.any():
             estimates[wanted] = self.validator.estimate(features.planes[wanted])
         return Findings(
-            *(batch, values, states, estimates, diagnosis, diagnosis.probabilities.argmax(axis=1)),
+            *(
+                batch,
+                windows,
+                values,
+                states,
+                estimates,
+                diagnosis,
+                diagnosis.probabilities.argmax(axis=1),
+            ),
             self.forecaster(features),
             self._happened(batch, values, estimates, diagnosis.probabilities[:, 0] > 0.5),
             self._safety.truths(values),

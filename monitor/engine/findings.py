@@ -11,6 +11,7 @@ from monitor.engine.scenario import Diagnosis
 
 class Findings(NamedTuple):
     batch: Batch
+    windows: np.ndarray  # as the models saw them
     values: np.ndarray  # the good readings, in plant units
     states: np.ndarray  # of each reading
     estimates: np.ndarray  # for the readings that are not good
@@ -23,4 +24,4 @@ class Findings(NamedTuple):
     @property
     def trusted(self) -> np.ndarray:
         """Whether the forecaster has been trained on anything like the row."""
-        return self.labels < self.diagnosis.probabilities.shape[1] - 1
+        return self.diagnosis.familiar & (self.labels < self.diagnosis.probabilities.shape[1] - 1)

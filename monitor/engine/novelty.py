@@ -4,9 +4,10 @@ import numpy as np
 
 from monitor.engine.network import Network, Reference, Slice, noise
 
-MISFIT = 3.6  # two instruments that stay this many deviations off make a hypothesis untenable
+MISFIT = 3.0  # two instruments that stay this many deviations off make a hypothesis untenable
 ODD_START = 7.0  # the same for three instruments, in any one of the first snapshots
-ERRATIC = 0.08  # the share of a change by which runs of one size may differ
+ERRATIC = 0.3  # the share of a large change by which runs of one size come to differ
+SMALL_CHANGE = 10  # deviations
 
 # A hypothesis is excused whatever its neighbours expect: two sizes each way, earlier and later.
 NEAR_SIZES, NEAR_AGES = np.array([[0, -2, -1, 1, 2, 0, 0], [0, 0, 0, 0, 0, -1, 1]])
@@ -24,7 +25,8 @@ class Critic:
     def residuals(self, fault: int, onset: float, seen: Slice, reference: Reference) -> np.ndarray:
         """How many deviations each reading lies outside what is expected; 0 where it is lost."""
         network, faults = self.network, self.neighbours[fault]
-        onsets = onset + NEAR_AGES * (0.3 + 0.05 * max(seen.tick.max() - onset, 0))
+        age = max(seen.tick.max() - onset, 0)
+        onsets = onset + NEAR_AGES * (0.3 + 0.05 * age)
         each = network.residuals(faults, onsets, seen, reference)
         outside = np.fmax(each.min(axis=-2), 0) + np.fmin(each.max(axis=-2), 0)
         error = network.error(faults, seen.tick[..., None] - onsets) + noise(seen, reference)
@@ -33,7 +35,8 @@ class Critic:
         change = np.fmax(np.abs(seen.levels - outside - start), 0)
         # A unit that began elsewhere than the training runs may still end where they did.
         elsewhere = np.maximum(np.abs(start - network.starts[network.family[fault]]) - 3, 0)
-        leeway = np.minimum(elsewhere, change) + ERRATIC * change
+        leeway = np.minimum(elsewhere, change)
+        leeway += min(ERRATIC, 0.05 + age / 100) * np.maximum(change - SMALL_CHANGE, 0)
         return outside / np.sqrt(error.max(axis=-2) + leeway**2)
 
     def misfit(self, residuals: np.ndarray, steady: bool) -> float:

@@ -10,14 +10,13 @@ from monitor.engine.network import Network, normalised
 from monitor.engine.tracker import Sight, Tracker
 from monitor.engine.transient import Transient, Verdict
 from monitor.engine.unit import Unit
-from monitor.engine.windows import WINDOW
 
 FEWEST_READINGS = 0.3  # the share of instruments below which nothing is judged
 EVIDENCE_RATE = 0.4
 EVIDENCE_FLOOR = 1e-3  # no single snapshot rules a scenario out
 BASELINE_LAG = 10  # ticks; the newest readings may hold the first signs of a fault
 BASELINE_TICKS = 200
-SHORTEST_BASELINE = 5
+SHORTEST_BASELINE = 4
 NEVER = np.iinfo(np.int64).max
 
 
@@ -26,6 +25,7 @@ class Diagnosis(NamedTuple):
 
     probabilities: np.ndarray  # by label, with unknown last
     blind: np.ndarray  # too few readings to judge
+    familiar: np.ndarray  # on a course that training has seen
     transients: list[Transient | None]
     verdicts: list[Verdict | None]
 
@@ -70,7 +70,10 @@ class Tagger:
             evidence[rows] = state["evidence"]
             transients += [unit.transient for unit in units]
             verdicts += [unit.transient and unit.transient.verdict for unit in units]
-        return Diagnosis(_probabilities(evidence, verdicts, blind), blind, transients, verdicts)
+        familiar = np.array([not each or each.misfit <= 1 for each in verdicts])
+        return Diagnosis(
+            _probabilities(evidence, verdicts, blind), blind, familiar, transients, verdicts
+        )
 
     def _look(self, unit: Unit, state: np.void, sight: Sight, fresh: np.ndarray) -> None:
         if unit.transient is None:
@@ -85,14 +88,14 @@ class Tagger:
 
 def _opened(state: np.void, sight: Sight) -> Transient:
     baseline, counts = state["baseline"].copy(), state["baseline_count"].copy()
-    calm_ticks = min(int(state["calm_ticks"]), WINDOW - 1)
-    if counts.max() < BASELINE_LAG and calm_ticks >= SHORTEST_BASELINE:
-        rows = sight.window[-1 - calm_ticks : -2]  # a short lead-in cannot spare the lag
-        counts = np.isfinite(rows).sum(axis=0).astype(np.float32)
-        baseline = np.nansum(rows, axis=0) / np.maximum(counts, 1)
-    if counts.max() < SHORTEST_BASELINE - 1:
+    # A fault that came abruptly has not touched the lag, and a short lead-in cannot spare it.
+    if not sight.usual or counts.max() < BASELINE_LAG:
+        rows = sight.window[-1 - min(int(state["calm_ticks"]), BASELINE_LAG) : -2]
+        counts += np.isfinite(rows).sum(axis=0)
+        baseline += np.nansum(rows - baseline, axis=0) / np.maximum(counts, 1)
+    if counts.max() < SHORTEST_BASELINE:
         counts[:] = 0
-    return Transient(sight.tick, baseline, counts, np.zeros(len(counts)))
+    return Transient.opening(sight.tick, baseline, counts, sight.evidence)
 
 
 def _learn_baseline(state: np.ndarray, levels: np.ndarray, calm: np.ndarray) -> None:

@@ -48,20 +48,31 @@ class Tracker:
             return True
         return transient.verdict.label != 0 and transient.recovered_ticks < RECOVERY_TICKS
 
+    def weighed(self, seen: Slice, error: np.ndarray, weight: float, afresh: bool) -> None:
+        """Told of all the evidence that enters a beam. Only an explanation listens."""
+
     def _extend(self, transient: Transient, beam: Beam, sight: Sight, reference: Reference) -> None:
         rows = sight.window[max(transient.sliced - sight.tick, -WINDOW) :]
         seen, weight = _pooled(rows, sight.tick), transient.weight(sight.tick)
+        age = sight.tick - transient.opened
         error = beam.shared_error(self.network, seen, transient.temper())
-        beam.log_likelihood += weight * beam.fits(self.network, seen, reference, error)
+        lasting = error * (1 + age / 24)  # the same errors come back in every slice
+        beam.log_likelihood += weight * beam.fits(self.network, seen, reference, lasting)
+        self.weighed(seen, lasting, weight, afresh=False)
         transient.weighed_ticks += weight * len(rows)
         transient.beam = beam = beam.pruned(transient.temper())
-        transient.verdict = verdict = self._judge(transient, beam, sight)
+        transient.evidence += (sight.evidence - transient.evidence) * max(
+            len(rows) / (age + 1), 0.1
+        )
+        transient.verdict = verdict = self._judge(transient, beam, sight, transient.evidence)
 
         residuals = self.critic.residuals(verdict.fault, verdict.onset, seen, reference)
         transient.residuals = blended(transient.residuals, residuals, len(rows))
+        verdict.misfit = misfit = self.critic.misfit(transient.residuals, verdict.label == 0)
         transient.oddness = self._oddness(transient, verdict, sight, reference)
-        misfit = self.critic.misfit(transient.residuals, verdict.label == 0)
-        verdict.strangeness = max(misfit, transient.oddness)
+        transient.note(misfit, sight.tick, seen.levels)
+        agreed = bool(sight.evidence.argmax() == verdict.label)
+        verdict.strangeness = transient.strangeness(misfit, sight.tick, agreed)
 
         recovered = sight.usual and sight.evidence.argmax() == 0
         if recovered and misfit <= 1:  # a faint fault looks normal too, so the network must agree
@@ -75,24 +86,33 @@ class Tracker:
         """Seek the fault and its onset afresh: among the trees' favourites, then among all."""
         slices = Slice(sight.tick - REPLAY.lags, *REPLAY(sight.window))
         former, age = transient.verdict, sight.tick - transient.opened
+        in_view = min(IN_VIEW_TICKS, transient.early_ticks)
         favoured = sight.evidence >= sight.evidence[1:].max() - FAVOURED
         if former:
             favoured[former.label] = True
         onsets = self._onsets(transient, sight.tick)
         for labels in (favoured, np.ones_like(favoured)):
-            beam = search(self.network, candidates(self.network, labels, onsets), slices, reference)
-            verdict = self._judge(transient, beam, sight)
+            beam, error = search(
+                self.network, candidates(self.network, labels, onsets), slices, reference
+            )
+            verdict = self._judge(transient, beam, sight, sight.evidence)
             residuals = self._replayed(verdict, slices, reference)
-            odd = self._oddness(transient, verdict, sight, reference)
-            verdict.strangeness = max(self.critic.misfit(residuals, verdict.label == 0), odd)
-            if verdict.strangeness <= 1 or labels.all() or (former and age > IN_VIEW_TICKS):
+            verdict.misfit = self.critic.misfit(residuals, verdict.label == 0)
+            opening = self._oddness(transient, verdict, sight, reference)
+            verdict.strangeness = max(verdict.misfit, opening)
+            if verdict.strangeness <= 1 or labels.all() or (former and age > in_view):
                 break
         transient.searched = sight.tick
         # The old beam remembers signs that have left the window. Only a far better fit replaces it.
-        if former and age > IN_VIEW_TICKS and verdict.strangeness > min(1, former.strangeness / 2):
+        if former and age > in_view and verdict.misfit > min(1, former.misfit / 2):
             return
-        transient.beam, transient.verdict = beam, verdict
-        transient.residuals, transient.oddness = residuals, odd
+        transient.beam, transient.verdict, transient.residuals = beam, verdict, residuals
+        self.weighed(slices, error, 1, afresh=True)
+        transient.oddness = opening
+        if age <= in_view or (former and former.label != verdict.label):
+            transient.early_misfit = verdict.misfit
+        verdict.strangeness = transient.strangeness(verdict.misfit, sight.tick, False)
+        transient.evidence = sight.evidence
         transient.weighed_ticks = min(age, WINDOW)
 
     def _onsets(self, transient: Transient, tick: int) -> np.ndarray:
@@ -102,11 +122,15 @@ class Tracker:
             onsets = np.append(onsets, transient.opened - AGES[:24])
         return np.unique(onsets.round(3))
 
-    def _judge(self, transient: Transient, beam: Beam, sight: Sight) -> Verdict:
+    def _judge(
+        self, transient: Transient, beam: Beam, sight: Sight, evidence: np.ndarray
+    ) -> Verdict:
         """The posterior, with the trees' evidence as virtual evidence on the scenario."""
         network = self.network
         labels = network.label[beam.faults]
-        weights = normalised(beam.scores(transient.temper()) + sight.evidence[labels])
+        weights = normalised(
+            beam.scores(transient.temper()) + transient.tree_weight() * evidence[labels]
+        )
         shares = np.bincount(labels, weights, len(sight.evidence))
         probabilities = (1 - HUMILITY) * shares + HUMILITY * normalised(sight.evidence)
         label = int(probabilities.argmax())
@@ -146,14 +170,14 @@ def _worth_searching(transient: Transient, sight: Sight) -> bool:
     if verdict is None or beam is None:
         return True
     age, waited = sight.tick - transient.opened, sight.tick - transient.searched
-    if age < OPENING_TICKS and verdict.strangeness > 1:
+    if (age < OPENING_TICKS and verdict.strangeness > 1) or age == OPENING_TICKS - 1:
         return True
     disputed = sight.evidence[verdict.label] < sight.evidence.max() - FAVOURED
     if disputed and verdict.strangeness > 1 and waited >= RECOVERY_TICKS:
         return True  # a second fault on top of the first
     if waited < min(max(transient.searched - transient.opened, 2), LONGEST_WAIT):
         return False
-    crowded = age < IN_VIEW_TICKS and beam.crowded(transient.temper())
+    crowded = age < min(IN_VIEW_TICKS, transient.early_ticks) and beam.crowded(transient.temper())
     return bool(crowded or disputed or verdict.strangeness > 1)
 
 

@@ -5,9 +5,14 @@ from msgspec import Struct
 
 from monitor.engine.beam import Beam
 
-TEMPER = 0.6  # the leaves are not quite independent, so their product is raised to this power
+TEMPER = 0.9  # the leaves are not quite independent, so their product is raised to this power
 FORMATIVE_TICKS = 24
 SETTLED = 0.997
+# After its early course, runs of one size drift too far apart for a misfit to be final. That
+# comes sooner in a transient that has thrown the plant far from where it was.
+EARLY_TICKS, SHORTEST_EARLY_TICKS = 60, 10
+VIOLENT = 25  # deviations, for half of the instruments
+PLAINLY_FAMILIAR, PLAINLY_STRANGE = 0.7, 1.15
 
 
 class Verdict(Struct):
@@ -17,7 +22,8 @@ class Verdict(Struct):
     onset: float  # ticks
     size: list[float] | None  # mean, low, high
     information: np.ndarray  # by instrument; see `severity.information`
-    strangeness: float = 0.0  # over 1, no trained scenario explains the readings
+    misfit: float = 0.0  # over 1, the unit has left the course that its fault took in training
+    strangeness: float = 0.0  # over 1, the transient cannot be given a trained scenario's name
 
 
 class Transient(Struct):
@@ -25,13 +31,22 @@ class Transient(Struct):
     baseline: np.ndarray
     baseline_counts: np.ndarray  # all 0 where the monitor came too late to see the plant steady
     residuals: np.ndarray  # the best hypothesis's, as a running mean
+    evidence: np.ndarray  # the trees' log-probabilities, as a running mean
     beam: Beam | None = None
     verdict: Verdict | None = None
     sliced: int = 0  # the last tick that the beam has seen
     searched: int = 0
-    oddness: float = 0.0  # the strangeness of its early course, which is not forgotten
+    oddness: float = 0.0  # the misfit of its first snapshots, which is never forgotten
+    early_misfit: float = 0.0  # the worst of its early course, under the present beam
+    early_ticks: int = EARLY_TICKS
     recovered_ticks: int = 0
     weighed_ticks: float = 0.0
+
+    @classmethod
+    def opening(
+        cls, tick: int, baseline: np.ndarray, counts: np.ndarray, evidence: np.ndarray
+    ) -> "Transient":
+        return cls(tick, baseline, counts, np.zeros(len(counts)), evidence)
 
     @property
     def witnessed(self) -> bool:
@@ -40,13 +55,35 @@ class Transient(Struct):
     def temper(self) -> float:
         """The baseline's error repeats in every slice, so it caps what more slices can tell."""
         readings = float(self.baseline_counts.max())
-        worth = max(readings, 12) if readings else 4
+        worth = max(readings, 12) if readings else 3
         return TEMPER * worth / (worth + self.weighed_ticks)
+
+    def tree_weight(self) -> float:
+        """The trees know no baseline, so they count for less as the onset leaves their view."""
+        return 1 / (1 + self.weighed_ticks / 10) if self.witnessed else 1
 
     def weight(self, tick: int) -> float:
         """The leaves' errors persist, so once the scenario is settled, later slices count less."""
         settled = self.verdict and self.verdict.probabilities[self.verdict.label] > SETTLED
-        return min(1, (FORMATIVE_TICKS / (tick - self.opened + 1)) ** 2) if settled else 1
+        formative = min(FORMATIVE_TICKS, self.early_ticks)
+        return min(1, (formative / (tick - self.opened + 1)) ** 2) if settled else 1
+
+    def note(self, misfit: float, tick: int, levels: np.ndarray) -> None:
+        age = tick - self.opened
+        if age < self.early_ticks:
+            self.early_misfit = max(self.early_misfit, misfit)
+            if self.witnessed and age >= SHORTEST_EARLY_TICKS:
+                change = np.abs(levels - self.baseline)[self.baseline_counts > 0]
+                if np.count_nonzero(change > VIOLENT) > np.count_nonzero(change <= VIOLENT):
+                    self.early_ticks = age
+
+    def strangeness(self, misfit: float, tick: int, trees_agree: bool) -> float:
+        """A name that fitted the whole early course survives a late misfit, if the trees agree."""
+        if self.witnessed and self.early_misfit > PLAINLY_STRANGE:
+            misfit = max(misfit, self.early_misfit)
+        elif tick - self.opened >= self.early_ticks and self.early_misfit < PLAINLY_FAMILIAR:
+            misfit *= not trees_agree
+        return max(misfit, self.oddness)
 
     def next_tick(self) -> int:
         """Slices lengthen as the transient ages, and end on round ages."""

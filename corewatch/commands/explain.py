@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from corewatch.options import BundleFolder
+from corewatch.recording_options import Hold, Profile
+
+
+def command(
+    recording: Annotated[Path, typer.Argument(help="A recording of one unit.")],
+    at: Annotated[float, typer.Option(help="The moment, in seconds on the recording's clock.")],
+    tag: Annotated[str | None, typer.Option(help="The forecast instrument to explain.")] = None,
+    horizon: Annotated[float | None, typer.Option(help="Its horizon, in seconds.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Also write the plots to this page.")] = None,
+    format_: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    bundle_folder: BundleFolder = None,
+    plant: Profile = None,
+    hold: Hold = None,
+) -> None:
+    """Show what each instrument contributed to the answers at one moment."""
+    import msgspec
+
+    from corewatch.explanation import history, page, show
+    from monitor.bundle import load_bundle
+    from monitor.engine.explain import explain
+    from producers.recordings import open_file, with_aliases
+
+    bundle = load_bundle(bundle_folder)
+    chunks = open_file(recording, with_aliases(bundle.plant, plant), hold_s=hold)
+    explanation = explain(bundle, history(chunks, bundle.plant, at), tag, horizon)
+    if format_ == "json":
+        print(msgspec.json.encode(explanation).decode())
+    else:
+        show(explanation, bundle.plant)
+    if out:
+        out.write_text(page(explanation, bundle.plant, recording.name), encoding="utf-8")

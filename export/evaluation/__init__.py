@@ -1,0 +1,1 @@
+"""Scores a bundle on runs that it did not train on."""

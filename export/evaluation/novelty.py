@@ -1,0 +1,39 @@
+"""Is a transient that was never trained called unknown? Leave each scenario out in turn and see."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from export.dataset import Run
+from export.evaluation.diagnosis import scores
+from export.evaluation.trials import assessed, noisy
+from export.training import QUICK, train_diagnosis, with_scenarios
+from monitor.bundle import Bundle
+from monitor.engine import Engine
+from monitor.errors import InputError
+
+
+def left_out_in_turn(
+    bundle: Bundle, runs: list[Run], unseen: list[Run], seed: int
+) -> Iterator[tuple[str, float, float]]:
+    """Everything but the forecaster, which has no say in the tag, is retrained at quick effort."""
+    training = [run for run in runs if run not in unseen]
+    names = {run.scenario for run in training if not run.healthy}
+    if len(names) < 2:
+        raise InputError("--leave-out needs the bundle's training runs, of two scenarios or more")
+    rng = np.random.default_rng(seed)
+    for name in (label for label in bundle.plant.labels if label in names):
+        plant = with_scenarios(bundle.plant, names - {name})
+        files = train_diagnosis(
+            plant, [run for run in training if run.scenario != name], QUICK, seed
+        )
+        engine = Engine(replace(bundle, plant=plant, files=bundle.files | files))
+        # A scenario of one run has no test run, but left out, its training run is unseen too.
+        own = [r for r in unseen if r.scenario == name] or [r for r in runs if r.scenario == name]
+        others = [run for run in unseen if run.scenario != name]
+        trials = (
+            [assessed(engine, noisy(plant, run, rng)) for run in each] for each in (own, others)
+        )
+        shares = [scores(each, plant.period_s).unknown if each else np.nan for each in trials]
+        yield name, shares[0], shares[1]
