@@ -28,14 +28,14 @@ def check_names(contents: Contents, plant: Plant) -> None:
         )
 
 
-def check_clock(contents: Contents, period_s: float | None) -> None:
+def check_clock(contents: Contents, period_s: float | None, hold_s: float | None = None) -> None:
     """`period_s` is None while a profile is being drafted."""
     times = contents.samples.times
     if abs(times).max() > 1e12:
         raise InputError(f"expected seconds, got the time {abs(times).max():g}. {_NAME_THE_UNIT}")
     if (step := usual_interval(contents.samples)) is None:
         return
-    slowest = MAX_HOLD_PERIODS * period_s if period_s else np.inf
+    slowest = max(MAX_HOLD_PERIODS * period_s, hold_s or 0) if period_s else np.inf
     if step > slowest or (contents.bare_times and step < FINEST_STEP_S):
         raise InputError(
             f"the time goes up by {step:.3g} s a reading, from {times[0]:.10g}; expected "

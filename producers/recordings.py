@@ -54,7 +54,7 @@ class Opened:
         with naming(name):
             contents = load(source, plant.instruments)
             fit.check_names(contents, plant)
-            fit.check_clock(contents, plant.period_s)
+            fit.check_clock(contents, plant.period_s, hold_s)
             self._chunks = partial(resample, contents.samples, plant.period_s, hold_s)
             _, values = next(self._chunks())
             fit.check_units(values, plant)

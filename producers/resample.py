@@ -37,7 +37,7 @@ def resample(
     A stretch in which every sample is overdue gets no rows: it stays a gap.
     """
     times, slack = samples.times, TOLERANCE * period_s
-    own_times = keeps_time(times, period_s)
+    own_times = not hold_s and keeps_time(times, period_s)
     holds = _holds(samples, period_s, own_times, hold_s) - slack
     latest, taken = np.full((2, 1, samples.width), np.nan)
     for start in range(0, len(times), BLOCK_ROWS):

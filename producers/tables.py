@@ -25,7 +25,7 @@ MAX_TITLE_ROWS = 100
 MAX_COLUMNS = 20_000
 MAX_LINE = 1_000_000  # characters
 MAX_WORKBOOK_MB = 100
-STRETCH = 2_000_000  # characters of text, or about eight times the cells, in memory at once
+STRETCH = 2_000_000  # characters of text, or cells of Parquet, in memory at once
 
 Known = Collection[str]  # the column names that the caller hopes for, as `key` gives them
 
@@ -188,12 +188,11 @@ def _sheet(book: Any, name: str) -> io.StringIO:
 
 
 def _parquet(path: Path, known: Known) -> Iterator[Table]:
+    """In slices, since polars' own batches read far ahead."""
     scan = pl.scan_parquet(path.resolve(), glob=False)
-    rows = max(1, STRETCH // 8 // len(scan.collect_schema()))
-    row = 1
-    for frame in scan.collect_batches(chunk_size=rows):
-        yield from_frame(frame, row)
-        row += len(frame)
+    rows = min(STRETCH // max(len(scan.collect_schema()), 1), 100_000)
+    for start in range(0, scan.select(pl.len()).collect().item(), rows):
+        yield from_frame(scan.slice(start, rows).collect(), start + 1)
 
 
 def _json_lines(path: Path, known: Known) -> Iterator[Table]:

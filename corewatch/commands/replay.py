@@ -100,6 +100,7 @@ def _play(
     connection: "Connection", cues: Iterator["Cue"], speed: float, total_s: float | None
 ) -> int:
     import asyncio
+    import logging
     import signal
 
     from rich.console import Console
@@ -113,6 +114,7 @@ def _play(
             asyncio.get_running_loop().add_signal_handler(each, stop.set)
         return await publish(connection, cues, speed, stop, lambda s: bar.update(task, completed=s))
 
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs each retry
     console = Console(stderr=True)
     with Progress(console=console, disable=not console.is_terminal) as bar:
         return asyncio.run(play(bar))

@@ -101,6 +101,13 @@ def test_each_tag_of_a_historian_is_held_until_it_is_overdue(tmp_path):
     same(read_text(tmp_path, text, hold_s=3600).values[:, 3], [17] * 10)
 
 
+@pytest.mark.parametrize("times", [[0, 10, 20, 50], [0, 2000, 4000]])
+def test_a_log_of_changes_is_held_for_as_long_as_asked(tmp_path, times):
+    seconds, rows = timed(tmp_path, times, hold_s=3600)
+    same(seconds, range(0, times[-1] + 1, 10))
+    same(rows, np.searchsorted(times, seconds, side="right"))
+
+
 def test_a_row_without_readings_is_still_a_snapshot(tmp_path):
     same(read_text(tmp_path, "time,P\n0,1\n10,\n20,3\n").values[:, 0], [1, NAN, 3])
 
