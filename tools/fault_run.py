@@ -93,7 +93,7 @@ class FaultRun:
         self._workers.append(sleeper)
 
     async def restart_broker(self) -> None:
-        await self._flow()
+        await self._flow(steps=1)  # all at once, so that the workers are still at it
         self._broker.process.kill()
         for worker in self._workers:
             await until(partial(worker.logged, "broker lost; retrying"), "the outage's notice")
@@ -112,10 +112,10 @@ class FaultRun:
         size = len(self._pending) // steps + 1
         async with self.connection.producer() as producer:
             for step in range(steps):
+                await asyncio.sleep(FLOW_S / steps)
                 records = map(traffic.keyed, self._pending[step * size : (step + 1) * size])
                 *_, broken = await traffic.publish(producer, self.connection, [*records, BROKEN])
                 self.rejects.append((broken.partition, broken.offset))
-                await asyncio.sleep(FLOW_S / steps)
 
     async def _taken_over(self) -> None:
         await until(lambda: self._workers[0].owns(Settings.partitions), "the takeover")

@@ -36,6 +36,8 @@ def build_app(connection: Connection, settings: Settings, worker: Worker, folder
         The event's offset is out of reach of Faust's filter for repeats: the ledger has its own.
         """
 
+        logger = Consumer.logger
+
         async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
             await worker.room()
             fetched = await super()._getmany(active_partitions, timeout)
@@ -53,6 +55,7 @@ def build_app(connection: Connection, settings: Settings, worker: Worker, folder
         broker_session_timeout=settings.session_s,
         broker_heartbeat_interval=min(1, settings.session_s / 4),
         broker_max_poll_records=BATCH,
+        consumer_metadata_max_age_ms=5000,  # how soon new partitions are noticed
         datadir=folder,
         stream_wait_empty=False,
         table_standby_replicas=0,

@@ -1,9 +1,10 @@
 """How every client reaches the broker, and the topics that it finds there."""
 
+import asyncio
 import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +13,16 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.errors import KafkaError, NoError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsError, for_code
 
 from monitor.errors import InputError
+from monitor.service import headers
 from monitor.service.settings import Settings
 
+headers.forgive()
+
 CONNECT_TIMEOUT_MS = 10_000
+SETUP_TIMEOUT_S = 60
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 # Kafka never compacts the segment that it is writing, so small ones keep a restore short.
@@ -139,20 +144,21 @@ class Connection:
     async def create_topics(self, partitions: int = Settings.partitions) -> int:
         """Give every topic as many partitions as the snapshots have, and return that number."""
         await self.check()
-        async with self.admin() as admin:
-            sizes = await _sizes(admin)
-            partitions = sizes.get(self.topic("snapshots"), partitions)
-            replicas = min(3, len((await admin.describe_cluster())["brokers"]))
-            wanted = {self.topic(name): settings for name, settings in TOPICS.items()}
-            if missing := [
-                NewTopic(name, partitions, replicas, topic_configs=settings)
-                for name, settings in wanted.items()
-                if name not in sizes
-            ]:
-                _raise_refusals((await admin.create_topics(missing)).topic_errors)
-            if small := [name for name in wanted if sizes.get(name, partitions) < partitions]:
-                await admin.create_partitions(dict.fromkeys(small, NewPartitions(partitions)))
-        return partitions
+        wanted = {self.topic(name): settings for name, settings in TOPICS.items()}
+        async with self.admin() as admin, asyncio.timeout(SETUP_TIMEOUT_S):
+            while True:  # until the broker shows them, whoever else is creating them too
+                sizes = await _sizes(admin)
+                partitions = sizes.get(self.topic("snapshots")) or partitions
+                lacking = [name for name in wanted if sizes.get(name, 0) < partitions]
+                if not lacking:
+                    return partitions
+                for name in lacking:
+                    with suppress(TopicAlreadyExistsError, InvalidPartitionsError):
+                        if name in sizes:
+                            await admin.create_partitions({name: NewPartitions(partitions)})
+                        else:
+                            await _create(admin, name, partitions, wanted[name])
+                await asyncio.sleep(0.1)
 
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
@@ -160,8 +166,9 @@ class Connection:
         try:
             await admin.start()
             yield admin
-        except KafkaError as error:
-            raise InputError(f"cannot set up the topics at {self.broker}: {error}") from error
+        except (KafkaError, TimeoutError) as error:
+            cause = str(error) or "no answer"
+            raise InputError(f"cannot set up the topics at {self.broker}: {cause}") from error
         finally:
             await admin.close()
 
@@ -195,7 +202,11 @@ async def _sizes(admin: AIOKafkaAdminClient) -> dict[str, int]:
     return {each["topic"]: len(each["partitions"]) for each in await admin.describe_topics()}
 
 
-def _raise_refusals(results: list[tuple[str, int, str | None]]) -> None:
-    for topic, code, message in results:
-        if for_code(code) not in (NoError, TopicAlreadyExistsError):
-            raise for_code(code)(f"{topic}: {message}")
+async def _create(
+    admin: AIOKafkaAdminClient, name: str, partitions: int, settings: dict[str, str]
+) -> None:
+    replicas = min(3, len((await admin.describe_cluster())["brokers"]))
+    topic = NewTopic(name, partitions, replicas, topic_configs=settings)
+    [(_, code, message)] = (await admin.create_topics([topic])).topic_errors
+    if code:
+        raise for_code(code)(f"{name}: {message}")

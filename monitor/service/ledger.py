@@ -14,7 +14,6 @@ import msgspec
 from aiokafka import ConsumerRecord
 from msgspec.structs import replace
 
-from monitor.bundle import Bundle
 from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.messages import Alert, Assessment, Snapshot
@@ -50,12 +49,12 @@ class Unsaved(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, bundle: Bundle, settings: Settings, metrics: WorkerMetrics) -> None:
+    def __init__(self, engine: Engine, settings: Settings, metrics: WorkerMetrics) -> None:
         self.position = 0  # the next offset to apply
-        self._engine = Engine(bundle)
-        self._decode = Decoder(bundle.plant, metrics.lost_readings.inc)
+        self._engine = engine.fresh()
+        self._decode = Decoder(engine.plant, metrics.lost_readings.inc)
         self._settings, self._metrics = settings, metrics
-        self._silence_s = settings.silence_s or max(30, 3 * bundle.plant.period_s)
+        self._silence_s = settings.silence_s or max(30, 3 * engine.plant.period_s)
         self._progress = Progress()  # as last committed
         self._units: dict[str, Checkpoint] = {}
         self._ended: dict[str, Checkpoint] = {}  # kept until no restart could replay their records
@@ -87,11 +86,11 @@ class Ledger:
                 self._engine.restore(unit, state)
         except InputError as error:
             self._start_afresh(unit, error)
+        self._units[unit] = checkpoint
         if unit in self._engine.units:
-            self._units[unit] = checkpoint
             self._metrics.units.add(unit, checkpoint.heard_at, self._standing(unit))
         else:
-            self._ended[unit] = checkpoint
+            self._end(unit)
 
     def _start_afresh(self, unit: str, error: Exception) -> None:
         log.error("unusable checkpoint", extra={"unit": unit, "cause": str(error)})
@@ -109,7 +108,7 @@ class Ledger:
 
     def apply(
         self, records: Sequence[ConsumerRecord], now: float
-    ) -> list[tuple[ConsumerRecord, Assessment]]:
+    ) -> list[tuple[ConsumerRecord, bytes]]:
         """Assess the records that are new. They must reach back to `position` without a gap."""
         admitted, snapshots = [], []
         for record in records:
@@ -125,7 +124,7 @@ class Ledger:
         for unit in dict.fromkeys(each.unit for each in snapshots):
             if unit not in self._engine.units:
                 self._end(unit)
-        return assessed
+        return [(record, msgspec.json.encode(each)) for record, each in assessed]
 
     def _admit(self, record: ConsumerRecord, now: float) -> Snapshot | None:
         try:

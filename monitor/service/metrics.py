@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 from aiohttp import web
@@ -95,10 +96,11 @@ class Metrics:
 
     async def _scrape(self, request: web.Request) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE})
-        await response.prepare(request)
-        for text in _slices(self.lines()):
-            await response.write(text.encode())
-            await asyncio.sleep(0)
+        with suppress(ConnectionError):  # the scraper gave up
+            await response.prepare(request)
+            for text in _slices(self.lines()):
+                await response.write(text.encode())
+                await asyncio.sleep(0)
         return response
 
 

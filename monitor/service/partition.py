@@ -18,11 +18,10 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
 from aiokafka import ConsumerRecord
 from aiokafka.errors import KafkaError
 
-from monitor.bundle import Bundle
+from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.service.kafka import Connection
 from monitor.service.ledger import Ledger
@@ -31,9 +30,10 @@ from monitor.service.outlet import Outlet
 from monitor.service.settings import Settings
 
 BATCH = 1000
+BREATH_S = 0.002  # before a large batch, so that commits and health checks get a turn
 RETRY_S = 2  # long enough for a fenced worker to learn that it has lost the partition
 IDLE_TICKS = 5  # after which records that Faust has not brought are fetched here
-UNITS_A_COMMIT = 16  # few while snapshots are live, so that none waits long
+UNITS_A_COMMIT = 32  # few while snapshots are live, so that none waits long
 UNITS_A_COMMIT_IN_HASTE = 1000
 
 log = logging.getLogger(__name__)
@@ -44,11 +44,12 @@ class Shared:
     """What a worker's partitions have in common."""
 
     connection: Connection
-    bundle: Bundle
+    engine: Engine  # lends its models to each ledger
     settings: Settings
     metrics: WorkerMetrics
     running: asyncio.Event = field(default_factory=asyncio.Event)  # not rebalancing or stopping
     taken: asyncio.Event = field(default_factory=asyncio.Event)  # an inbox has shrunk
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # to assess a batch
 
 
 class Batch(NamedTuple):
@@ -137,7 +138,7 @@ class Partition:
 
     async def _own(self) -> None:
         shared = self._shared
-        ledger = Ledger(shared.bundle, shared.settings, shared.metrics)
+        ledger = Ledger(shared.engine, shared.settings, shared.metrics)
         if self._failed:  # topics may have been deleted, or partitions added
             await shared.connection.create_topics(shared.settings.partitions)
         try:
@@ -198,12 +199,16 @@ class Partition:
     ) -> None:
         await self._shared.running.wait()
         await lock.acquire()  # and keep it if delivery fails, so that nothing more is committed
-        assessed = ledger.apply(records, time.time())
-        await outlet.publish((r.key, msgspec.json.encode(each)) for r, each in assessed)
+        async with self._shared.turn:
+            if len(records) > BATCH // 10:
+                await asyncio.sleep(BREATH_S)
+            assessed = ledger.apply(records, time.time())
+        await outlet.publish((record.key, assessment) for record, assessment in assessed)
         lock.release()
         now, self._idle_ticks = time.time(), 0
         for record, _ in assessed:
-            self._shared.metrics.latency.observe(max(0, now - record.timestamp / 1000))
+            if record.timestamp:
+                self._shared.metrics.latency.observe(max(0, now - record.timestamp / 1000))
         if ledger.urgent:
             self._changed.set()
 

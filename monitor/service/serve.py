@@ -2,16 +2,18 @@
 
 import asyncio
 import gc
+import io
 import logging
 import signal
 import tempfile
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 
 from monitor.bundle import Bundle
+from monitor.engine import Engine
 from monitor.service import logs
 from monitor.service.agent import build_app
 from monitor.service.kafka import Connection
@@ -32,7 +34,7 @@ async def serve(connection: Connection, bundle: Bundle, settings: Settings) -> i
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     metrics = WorkerMetrics(bundle.plant, bundle.id, settings.detailed_units)
-    worker = Worker(Shared(connection, bundle, settings, metrics))
+    worker = Worker(Shared(connection, Engine(bundle), settings, metrics))
     async with AsyncExitStack() as stack:
         port = await _listen(stack, metrics.routes(worker.obstacle), settings)
         await connection.create_topics(settings.partitions)
@@ -42,7 +44,8 @@ async def serve(connection: Connection, bundle: Bundle, settings: Settings) -> i
         log.info("started", extra={"broker": connection.broker, "bundle": bundle.id, "port": port})
         status = await _until_first(stop.wait(), worker.watch(), _run(app))
         await worker.stop()
-        with suppress(TimeoutError):
+        # In an outage Faust's thread prints its own cancellation, which is no news, and no JSON.
+        with suppress(TimeoutError), redirect_stderr(io.StringIO()):
             await asyncio.wait_for(app.stop(), LEAVE_TIMEOUT_S)
     log.info("stopped", extra={"status": status})
     return status

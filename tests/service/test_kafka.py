@@ -1,5 +1,6 @@
 import asyncio
 import socket
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,8 @@ from aiokafka.admin import NewTopic
 from monitor.errors import InputError
 from monitor.service.kafka import TOPICS, Connection
 from tests.kafka import USERS
+from tests.needs import program
+from tools.workers import until
 
 [(USER, PASSWORD)] = USERS.items()
 
@@ -56,11 +59,33 @@ def test_every_topic_gets_as_many_partitions_as_the_snapshots(connection):
         async with connection.admin() as admin:
             made = {"snapshots": 3, "alerts": 1}
             await admin.create_topics([NewTopic(connection.topic(t), made[t], 1) for t in made])
-            assert await connection.create_topics() == await connection.create_topics() == 3
+
+            async def shown():
+                return set(map(connection.topic, made)) <= set(await admin.list_topics())
+
+            await until(shown, "the broker to show the topics")
+            assert await asyncio.gather(*(connection.create_topics() for _ in "ab")) == [3, 3]
             topics = await admin.describe_topics(list(map(connection.topic, TOPICS)))
         return [len(topic["partitions"]) for topic in topics]
 
     assert asyncio.run(sizes()) == [3] * len(TOPICS)
+
+
+@pytest.mark.parametrize("codec", ["none", "gzip", "snappy", "lz4", "zstd"])
+def test_another_clients_records_are_read_whatever_their_headers(connection, codec):
+    asyncio.run(connection.create_topics())
+    kcat = [program("kcat"), "-P", "-b", connection.broker, "-t", connection.topic("snapshots")]
+    lines = [b"%d" % number * 200 for number in range(12)]
+    for start, name in enumerate([b"plain", b"gr\xfcn", b"\xff", b"plain"]):
+        sent = b"\n".join(lines[3 * start : 3 * start + 3])
+        subprocess.run([*kcat, "-p0", "-z", codec, "-H", name + b"=1"], input=sent, check=True)
+
+    async def read(start):
+        batches = connection.read("snapshots", 0, start)
+        return [each.value async for records in batches for each in records]
+
+    assert asyncio.run(read(0)) == lines
+    assert asyncio.run(read(4)) == lines[4:]
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])

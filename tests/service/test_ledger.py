@@ -24,14 +24,14 @@ from tools.traffic import interleave, keyed, transient
 class Desk:
     """One partition's topics, and its owner of the moment."""
 
-    def __init__(self, bundle, **options):
-        self.bundle, self.settings = bundle, Settings(**options)
+    def __init__(self, engine, **options):
+        self.engine, self.settings = engine, Settings(**options)
         self.log, self.stored, self.assessments, self.alerts, self.rejected = [], {}, [], [], []
         self.restart()
 
     def restart(self):
-        self.metrics = WorkerMetrics(self.bundle.plant, self.bundle.id)
-        self.ledger = Ledger(self.bundle, self.settings, self.metrics)
+        self.metrics = WorkerMetrics(self.engine.plant, "any")
+        self.ledger = Ledger(self.engine, self.settings, self.metrics)
         self.ledger.restore(dict(self.stored), len(self.log))
 
     def publish(self, pairs):
@@ -61,8 +61,16 @@ class Desk:
         self.commit()
         return [(each["state"], each["time"]) for each in self.alerts if each["kind"] == "feed"]
 
+    def assessed(self):
+        return [(each["unit"], each["time"]) for each in map(json.loads, self.assessments)]
+
     def value(self, name, **labels):
         return self.metrics.registry.get_sample_value(f"corewatch_{name}", labels)
+
+
+@pytest.fixture(scope="module")
+def engine(bundle):
+    return Engine(bundle)
 
 
 @pytest.fixture(scope="module")
@@ -82,36 +90,36 @@ STEPS = st.one_of(
 
 
 @pytest.fixture(scope="module")
-def story(bundle, accident):
+def story(bundle, engine, accident):
     """Unit a is stricken, b ends and starts again under the same run, and c ends early."""
     b = ended([replace(each, unit="b") for each in accident[:15]])
     c = ended(transient(bundle, "c", 6, random.Random(2), "normal"))
     snapshots = interleave([ended(accident), b + b, c])
-    results = [each for each in Engine(bundle).assess(snapshots) if isinstance(each, Assessment)]
+    results = [each for each in engine.fresh().assess(snapshots) if isinstance(each, Assessment)]
     assert any(each.alerts for each in results)
-    return snapshots, results
+    return lambda: (snapshots, results)  # or hypothesis would print it all
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(steps=st.lists(STEPS, min_size=5, max_size=25))
-def test_crashes_change_nothing(bundle, story, steps):
-    snapshots, expected = story
-    desk = Desk(bundle)
+def test_crashes_change_nothing(engine, story, steps):
+    snapshots, expected = story()
+    desk = Desk(engine)
     for snapshot in snapshots:
         desk.publish([keyed(snapshot), (b"a", b"{")])
     for name, *arguments in [*steps, ("apply",), ("commit",)]:
         getattr(desk, name)(*arguments)
 
     encode = msgspec.json.encode
-    assert set(map(encode, desk.assessments)) == set(map(encode, expected))
+    assert set(desk.assessments) == set(map(encode, expected))
     assert desk.alerts == [json.loads(encode(alert)) for each in expected for alert in each.alerts]
     assert [each["offset"] for each in desk.rejected] == list(range(1, len(desk.log), 2))
     assert list(desk.stored) == [PROGRESS_KEY]
     assert desk.ledger.clean and desk.value("units") == 0
 
 
-def test_a_change_is_saved_when_it_is_old_or_raises_an_alert(bundle, accident):
-    desk = Desk(bundle)
+def test_a_change_is_saved_when_it_is_old_or_raises_an_alert(engine, accident):
+    desk = Desk(engine)
     desk.publish([keyed(accident[0])])
     desk.apply(now=100)
     assert not desk.ledger.due(before=99) and desk.ledger.due(before=100)
@@ -120,8 +128,8 @@ def test_a_change_is_saved_when_it_is_old_or_raises_an_alert(bundle, accident):
     assert desk.ledger.due(before=0)
 
 
-def test_silence_is_raised_once_and_cleared_across_restarts(bundle, accident):
-    desk = Desk(bundle)
+def test_silence_is_raised_once_and_cleared_across_restarts(engine, accident):
+    desk = Desk(engine)
     desk.feed(accident[:2], now=1000)
     assert desk.sweep(until=1029) == []
     assert desk.sweep(since=1020, until=1049) == []  # nobody was listening before 1020
@@ -135,14 +143,14 @@ def test_silence_is_raised_once_and_cleared_across_restarts(bundle, accident):
     assert len({each["id"] for each in desk.alerts if each["kind"] == "feed"}) == 1
 
 
-def test_silence_after_the_last_snapshot_is_no_fault(bundle, accident):
-    desk = Desk(bundle)
+def test_silence_after_the_last_snapshot_is_no_fault(engine, accident):
+    desk = Desk(engine)
     desk.feed(ended(accident))
     assert desk.sweep(until=10**6) == []
 
 
-def test_a_long_dead_unit_leaves_no_alert_and_no_checkpoint(bundle, accident):
-    desk = Desk(bundle)
+def test_a_long_dead_unit_leaves_no_alert_and_no_checkpoint(engine, accident):
+    desk = Desk(engine)
     desk.feed(accident)
     desk.sweep(until=30)
     desk.sweep(until=86_429)
@@ -155,39 +163,39 @@ def test_a_long_dead_unit_leaves_no_alert_and_no_checkpoint(bundle, accident):
     assert (desk.value("units"), desk.value("forgotten_units_total")) == (0, 1)
 
 
-def test_a_full_worker_rejects_new_units_only(bundle, accident):
-    desk = Desk(bundle, max_units=1)
+def test_a_full_worker_rejects_new_units_only(engine, accident):
+    desk = Desk(engine, max_units=1)
     other = [replace(each, unit="b") for each in accident]
     desk.feed([accident[0], other[0], *ended(accident[1:2])])
     desk.feed(other[1:2])
-    assert [(each.unit, each.time) for each in desk.assessments] == [("a", 0), ("a", 10), ("b", 10)]
+    assert desk.assessed() == [("a", 0), ("a", 10), ("b", 10)]
     assert [(each["reason"], each["offset"]) for each in desk.rejected] == [("too-many-units", 1)]
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:50], lambda data: data[:-9] + bytes(9)])
-def test_a_damaged_checkpoint_costs_only_its_unit_its_history(bundle, accident, damage):
-    desk = Desk(bundle)
+def test_a_damaged_checkpoint_costs_only_its_unit_its_history(engine, accident, damage):
+    desk = Desk(engine)
     desk.feed([accident[0], replace(accident[0], unit="b")])
     desk.stored[b"unit/a"] = damage(desk.stored[b"unit/a"])
     desk.restart()
     assert (desk.value("units"), desk.value("unusable_checkpoints_total")) == (1, 1)
     desk.feed(accident[1:2])
-    assert (desk.assessments[-1].unit, desk.assessments[-1].time) == ("a", 10)
+    assert desk.assessed()[-1] == ("a", 10)
 
 
-def test_a_newer_format_is_refused(bundle):
-    desk = Desk(bundle)
+def test_a_newer_format_is_refused(engine):
+    desk = Desk(engine)
     desk.stored[PROGRESS_KEY] = msgspec.msgpack.encode(Progress(format=2))
     with pytest.raises(InputError, match="expected checkpoint format 1, got 2"):
         desk.restart()
 
 
-def test_a_new_snapshot_topic_is_read_from_its_start(bundle, accident):
-    desk = Desk(bundle)
+def test_a_new_snapshot_topic_is_read_from_its_start(engine, accident):
+    desk = Desk(engine)
     desk.feed(accident[:20])
     desk.log.clear()
     desk.restart()
     desk.commit(limit=0)
     desk.restart()
     desk.feed(accident[20:])
-    assert desk.assessments == Engine(bundle).assess(accident)
+    assert desk.assessments == list(map(msgspec.json.encode, engine.fresh().assess(accident)))

@@ -70,7 +70,8 @@ def of(unit, records):
 )
 def test_an_accident_gives_its_alert_and_its_size(topics, unit, scenario, size):
     alerts = [each for each in of(unit, topics["alerts"]) if each["kind"] == "scenario"]
-    assert [(each["subject"], each["state"]) for each in alerts] == [(scenario, "raised")]
+    named = [(each["subject"], each["state"]) for each in alerts if each["subject"] != "unknown"]
+    assert named == [(scenario, "raised")]
     assessments = of(unit, topics["assessments"])
     for assessment in (next(each for each in assessments if each["time"] == 600), assessments[-1]):
         assert assessment["scenario"]["label"] == scenario

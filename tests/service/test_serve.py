@@ -90,7 +90,7 @@ async def test_ten_thousand_bad_records_change_nothing_and_each_is_reported(conn
         assert len(worker.output.splitlines()) < 200
     places = [(each.partition, each.offset) for each in receipts]
     reasons = {place: slot[0] for place, slot in zip(places, slots, strict=True) if slot}
-    result = await audit(connection, bundle, good, reasons)
+    result = await audit(connection, bundle, good, list(reasons))
     assert result.passed and result.rejections.expected == 10_000, str(result)
     rejected = await read(connection, "rejected")
     assert {(each["partition"], each["offset"]): each["reason"] for each in rejected} == reasons
@@ -212,7 +212,7 @@ async def test_a_worker_outlives_its_topics(connection, bundle, accident):
         async with connection.admin() as admin:
             await admin.delete_topics(list(map(connection.topic, TOPICS)))
         worker.process.send_signal(signal.SIGCONT)
-        await until(lambda: worker.logged("partition failed; reloading"), "the reload")
+        await until(lambda: len(worker.logged("partition restored")) > 6, "the reload")
         await send(connection, accident[:30])
         await traffic.drained(connection)
     assert (await audit(connection, bundle, accident[:30])).passed
