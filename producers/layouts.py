@@ -118,9 +118,10 @@ class _Wide(_Layout):
             table = table.where(table.rows > table.rows[0]) if self._units else table
         self._refuse_several_runs(table)
         matches = self._match(table, times, self._units)
-        instruments, scales, offsets = map(list, zip(*matches.values(), strict=True))
+        instruments, scales, offsets = np.reshape(list(matches.values()), (-1, 3)).T
+        readings = self.numbers.parse(table, list(matches)) * scales + offsets
         values = np.full((len(table.rows), self.samples.width), np.nan)
-        values[:, instruments] = self.numbers.parse(table, list(matches)) * scales + offsets
+        values[:, instruments.astype(int)] = readings
         self.samples.add(values[self._add_times(table, times, np.isfinite(values).any(axis=1))])
 
     def _guess_time(self, table: Table) -> list[int]:
@@ -142,7 +143,7 @@ class _Wide(_Layout):
                         "instrument; keep one"
                     )
                 matches[at], names[match.instrument] = match, name
-        if not matches:
+        if not self.tags.found:
             raise _no_instruments(self.tags)
         return matches
 

@@ -44,14 +44,14 @@ class Tags:
             return None
         at, alias_unit = self.names[key(bare)]
         stated = split_unit(f"x{stated_unit}")[1] or stated_unit or beside
-        self.found[at] = stated
+        self.found[at] = stated = stated if stated.strip("- ") else ""
         try:
             return Match(at, *self._conversion(self.instruments[at].unit, stated, alias_unit))
         except InputError as error:
             raise InputError(f"{name!r}: {error}") from error
 
     def _conversion(self, target: str, stated: str, alias_unit: str) -> tuple[float, float]:
-        if target and stated.strip("- "):
+        if target and stated:
             try:
                 return conversion(stated, target)
             except UnknownUnit:

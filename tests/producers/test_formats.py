@@ -3,12 +3,15 @@
 import datetime as dt
 import json
 import tracemalloc
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
 
 from monitor.errors import InputError
 from monitor.plant import Instrument
@@ -142,6 +145,25 @@ def test_a_historians_quality_and_units(tmp_path):
 def test_a_bad_file_is_refused_with_the_cause(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         read_text(tmp_path, text, name)
+
+
+SLIPS = [*',;\n"-:.(\0', "", "1e999", "time", "tag", "value", "(ms)", "2024-01-01", "10:00:00"]
+
+
+@given(st.sampled_from(list(SAVED.values())), st.data())
+def test_a_damaged_file_is_read_or_refused_and_never_crashes(tmp_path_factory, text, data):
+    for slip in data.draw(st.lists(st.sampled_from(SLIPS), min_size=1, max_size=3)):
+        at = data.draw(st.integers(0, len(text)))
+        text = text[:at] + slip + text[at + data.draw(st.integers(0, 8)) :]
+    with suppress(InputError):
+        recording = read_text(tmp_path_factory.getbasetemp(), text)
+        assert (np.diff(recording.times) > 0).all()
+        assert not np.isinf(recording.values).any()
+
+
+def test_json_lines_in_which_every_instrument_falls_silent(tmp_path):
+    lines = ['{"time": 0, "P": 150}', *(f'{{"time": {10 * at}}}' for at in range(1, 5000))]
+    same(read_text(tmp_path, "\n".join(lines), "a.jsonl").values[:, 0], [150] + [NAN] * 4999)
 
 
 def test_memory_holds_the_order_of_a_long_recording_and_not_its_readings(
