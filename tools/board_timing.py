@@ -1,24 +1,21 @@
-"""Times the board with a large fleet of drills: python -m tools.board_timing [--units 1000]"""
+"""Processor time of the board with a large fleet of drills: python -m tools.board_timing"""
 
 import argparse
 import asyncio
 import shutil
 import statistics
 import time
+from itertools import pairwise
 
 from aiohttp.test_utils import TestClient, TestServer
-from playwright.async_api import async_playwright
+from playwright.async_api import Page, async_playwright
 
 from corewatch.demo import Demo
 from monitor.bundle import load_bundle
 from producers.exercise import Exercise
 
-REDRAW = """() => {
-  const began = performance.now();
-  dispatchEvent(new Event("redraw"));
-  document.body.offsetHeight;
-  return performance.now() - began;
-}"""
+REDRAW = 'dispatchEvent(new Event("redraw")), document.body.offsetHeight'
+REPEATS = 9
 
 
 def fleet_of(units: int, every: int) -> Demo:
@@ -36,24 +33,40 @@ def fleet_of(units: int, every: int) -> Demo:
     return demo
 
 
+async def requests(client: TestClient) -> None:
+    for path in ("fleet", "unit?name=unit-0001", "why?name=unit-0001"):
+        times = []
+        for _ in range(REPEATS):
+            began = time.process_time()
+            async with client.get(f"/api/v1/{path}", raise_for_status=True) as response:
+                size = len(await response.read())
+            times.append(1000 * (time.process_time() - began))
+        print(f"GET {path}: {statistics.median(times):.0f} ms, {size / 1000:.0f} kB")
+
+
+async def drawing(page: Page, address: str) -> None:
+    tools = await page.context.new_cdp_session(page)
+    await tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    async def busy_ms() -> float:
+        metrics = (await tools.send("Performance.getMetrics"))["metrics"]
+        return 1000 * next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+    await page.goto(address)
+    await page.wait_for_selector(".row", timeout=120_000)
+    readings = [await busy_ms()]
+    for _ in range(REPEATS):
+        await page.evaluate(REDRAW)
+        readings.append(await busy_ms())
+    redraw = statistics.median(after - before for before, after in pairwise(readings))
+    print(f"first view: {readings[0]:.0f} ms, redraw: {redraw:.0f} ms")
+
+
 async def measure(demo: Demo) -> None:
     async with TestClient(TestServer(demo.application(None))) as client, async_playwright() as run:
-        for path in ("fleet", "unit?name=unit-0001", "why?name=unit-0001"):
-            times = []
-            for _ in range(15):
-                began = time.perf_counter()
-                async with client.get(f"/api/v1/{path}", raise_for_status=True) as response:
-                    size = len(await response.read())
-                times.append(1000 * (time.perf_counter() - began))
-            print(f"GET {path}: {statistics.median(times):.0f} ms, {size / 1000:.0f} kB")
+        await requests(client)
         browser = await run.chromium.launch(executable_path=shutil.which("chromium"))
-        page, began = await browser.new_page(), time.perf_counter()
-        await page.goto(str(client.make_url("/")))
-        await page.wait_for_selector(".row")
-        print(f"first view: {1000 * (time.perf_counter() - began):.0f} ms")
-        print(
-            f"redraw: {statistics.median([await page.evaluate(REDRAW) for _ in range(15)]):.0f} ms"
-        )
+        await drawing(await browser.new_page(), str(client.make_url("/")))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from monitor.board.fleet import MAX_ALARMS, Fleet, Unit
 from monitor.board.summary import overview
 from monitor.board.thresholds import thresholds
 from monitor.bundle import Bundle
+from monitor.engine.explain import explain
 from monitor.errors import InputError
 from monitor.page import PLOTLY
 
@@ -116,8 +117,6 @@ class Board:
         return reply(detail.detail(self.fleet, unit, list(tags), self.clock()))
 
     async def _why(self, request: web.Request) -> web.Response:
-        from monitor.engine.explain import explain
-
         unit = self._unit(request.query.get("name"))
         if not (history := detail.snapshots(unit)):
             raise web.HTTPConflict(text=f"the board holds no readings of {unit.name!r}")

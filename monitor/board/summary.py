@@ -156,12 +156,15 @@ def _headline(plant: Plant, assessment: Assessment | None, feed: Feed, stand: li
 
 def _blemish(assessment: Assessment) -> str | None:
     """What keeps a unit with no transient from being plainly normal."""
-    safety = assessment.safety
-    if worse := [name for name, status in safety.items() if status != "green"]:
-        name = max(worse, key=lambda each: _CHALLENGE.get(safety[each], 0))
-        return f"{name.capitalize()} is {safety[name]}"
-    if count := len(assessment.sensors):
-        return "An instrument is in doubt" if count == 1 else f"{count} instruments are in doubt"
+    safety, sensors = assessment.safety, assessment.sensors
+    worse = [name for name, status in safety.items() if status != "green"]
+    worst = max(worse, key=lambda name: _CHALLENGE.get(safety[name], 0), default=None)
+    if worst and not (sensors and safety[worst] == UNKNOWN):
+        return f"{worst.capitalize()} is {safety[worst]}"
+    if len(sensors) > 1:
+        return f"{len(sensors)} instruments are not good"
+    for tag, state in sensors.items():
+        return f"Instrument {tag} is {state.replace('-', ' ')}"
     return "An older alarm stands" if assessment.standing else None
 
 

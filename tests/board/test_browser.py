@@ -3,6 +3,7 @@
 import re
 import signal
 
+from aiohttp import web
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
@@ -10,6 +11,7 @@ from monitor.board.api import Board
 from monitor.board.fleet import Fleet
 from monitor.messages import Forecast, Severity
 from monitor.plant import Instrument, Outlook, Plant, ScenarioKind
+from monitor.service.metrics import health_routes
 from tests.board.records import alarmed, alert, assessment, snapshot
 from tests.board.running import served, threaded
 
@@ -109,3 +111,22 @@ def test_a_thousand_units_behind_a_token(page, bundle):
         page.get_by_label("Find a unit").fill("unit-998")
         expect(page.locator(".row .name")).to_have_text("unit-998")
         leave(page)
+
+
+def test_another_site_cannot_act_from_the_browser(page, bundle):
+    fleet = Fleet(bundle.plant, 30)
+    order = {"action": "acknowledge", "unit": "u", "alarms": [alarmed(fleet).id], "who": "A"}
+    send = """async ([url, order]) => {
+      const post = {method: "POST", body: JSON.stringify(order)};
+      const typed = {...post, headers: {"Content-Type": "application/json"}};
+      await Promise.allSettled([fetch(url, {...post, mode: "no-cors"}), fetch(url, typed)]);
+    }"""
+    other = web.Application()
+    other.add_routes(health_routes(lambda: None))
+    with threaded(Board(bundle, fleet).application(None)) as address, threaded(other) as elsewhere:
+        for origin, actions in ((elsewhere + "-/healthy", 0), (address, 1)):
+            page.goto(origin)
+            page.evaluate(send, [address + "api/v1/actions", order])
+            assert len(fleet.actions.recent(None, 9)) == actions
+        page.goto("about:blank")
+        page.errors.clear()  # the refusals

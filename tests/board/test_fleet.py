@@ -57,7 +57,7 @@ def test_the_worst_unit_comes_first(fleet):
         ([assessment(label="TT")], 0, "watch", "Suspected: Turbine trip"),
         ([assessment(safety={"inventory": "unknown"})], 0, "watch", "Inventory is unknown"),
         ([assessment(safety={"inventory": "yellow"})], 0, "watch", "Inventory is yellow"),
-        ([assessment(sensors={"P": "stuck"})], 0, "watch", "An instrument is in doubt"),
+        ([assessment(sensors={"P": "stuck"})], 0, "watch", "Instrument P is stuck"),
         ([assessment(standing=["expired"])], 0, "watch", "An older alarm stands"),
         ([assessment(last=True)], 9999, "ended", "Normal operation"),
     ],

@@ -140,8 +140,8 @@ def _why(bundle: Bundle, course: Course) -> Iterator[Section]:
     for part in explain(bundle, history).parts:
         if part.output == "scenario":
             yield (
-                f"The instruments that did most to move {part.subject} from a baseline of "
-                f"{part.baseline:.3g} to {part.value:.3g} ({part.unit})."
+                f"The instruments that did most to move the probability of {part.subject} from "
+                f"{part.baseline:.3f}, with no readings, to {part.value:.3f}."
             )
             ranked = sorted(part.contributions.items(), key=lambda each: -abs(each[1]))[:REASONS]
             cells = [[tag, about.get(tag), float(share)] for tag, share in ranked]

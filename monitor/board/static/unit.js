@@ -138,6 +138,8 @@ async function explain(unit) {
 
 function attribution({ output, subject, unit, value, baseline, contributions }) {
   const ranked = Object.entries(contributions).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
+  const figure = (amount) =>
+    output === "scenario" ? percent(amount) : `${number(amount)} ${unit}`;
   const most = Math.abs(ranked[0]?.[1]) || 1;
   const one = ([tag, share]) => {
     const label = `${tag} ${instrument(tag) ? gloss(instrument(tag)) : ""}`;
@@ -152,7 +154,7 @@ function attribution({ output, subject, unit, value, baseline, contributions }) 
   return h(
     ".panel.attribution",
     h("h3", `${output}: ${subject}`),
-    h("small", `${number(value)} ${unit}, from a baseline of ${number(baseline)}`),
+    h("small", `${figure(value)}, against ${figure(baseline)} with no readings`),
     ranked.slice(0, REASONS).map(one),
   );
 }
