@@ -3,6 +3,7 @@
 import logging
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -20,6 +21,7 @@ from producers.recordings import read
 log = logging.getLogger(__name__)
 
 SHORTEST_RUN = 10  # snapshots after the onset
+FAINTEST_FAULT = 4  # deviations
 CALIBRATION_EVERY = 10
 
 
@@ -59,13 +61,24 @@ def load_runs(data: Path, plant: Plant) -> list[Run]:
     entries = list_entries(data, plant)
     root = Path(os.path.commonpath([entry.path.resolve().parent for entry in entries]))
     runs = [_read(entry, root, plant) for entry in entries]
-    short = [run for run in runs if len(run.values) - run.onset * (not run.healthy) <= SHORTEST_RUN]
-    if short:
-        log.warning(
-            "Left out %d runs with under %d snapshots after the onset: %s",
-            *(len(short), SHORTEST_RUN, ", ".join(run.name for run in short)),
-        )
-    return _with_calibration(_with_lead_in([run for run in runs if run not in short]))
+    runs = _without(runs, _too_short, f"end within {SHORTEST_RUN} snapshots of their onset")
+    runs = _without(runs, lambda run: _faultless(plant, run), "are listed as faults but show none")
+    return _with_calibration(_with_lead_in(runs))
+
+
+def _without(runs: list[Run], unfit: Callable[[Run], bool], why: str) -> list[Run]:
+    if left := [run for run in runs if unfit(run)]:
+        log.warning("Left out %d runs that %s: %s", len(left), why, ", ".join(r.name for r in left))
+    return [run for run in runs if run not in left]
+
+
+def _too_short(run: Run) -> bool:
+    return len(run.values) - (0 if run.healthy else run.onset) <= SHORTEST_RUN
+
+
+def _faultless(plant: Plant, run: Run) -> bool:
+    levels = plant.to_levels(run.values[run.onset :])
+    return not run.healthy and not (np.abs(levels - levels[0]) > FAINTEST_FAULT).any()
 
 
 def _read(entry: Entry, root: Path, plant: Plant) -> Run:

@@ -11,11 +11,12 @@ from scipy.linalg import block_diag
 
 from export.dataset import Run
 from export.splines import Family, families, hats, rounded
-from export.streams import SAME_START, healthy_runs
+from export.streams import healthy_runs
 from monitor.engine.windows import Scaling
 from monitor.plant import Plant
 
 FINE_AGES = 24  # ticks that have a node each; later nodes are 7% apart
+SAME_STATE = 2  # deviations
 RELATIVE_ERROR = 0.002
 
 
@@ -60,7 +61,7 @@ def _steady_states(plant: Plant, runs: list[Run], scaling: Scaling) -> list[np.n
     for run in healthy_runs(plant, runs):
         for level in plant.to_levels(run.values[[-1, 0]]):
             level = np.where(np.isnan(level), scaling.centre, level)
-            if all(np.abs(level - state).max() > SAME_START for state in states):
+            if all(np.abs(level - state).max() > SAME_STATE for state in states):
                 states.append(level)
     return states
 

@@ -34,7 +34,8 @@ def train_trees(
     plant: Plant, runs: list[Run], scaling: Scaling, effort: float, seed: int
 ) -> lightgbm.Booster:
     streams = Streams(plant, runs, Wear(lying=0.15, moved_start=0.2), seed)
-    tables, labels = [], []
+    tables: list[np.ndarray] = []
+    labels: list[np.ndarray] = []
     while sum(map(len, labels)) < ROWS * min(effort, 1):
         epoch = streams.epoch()
         rows = _sample(epoch, streams.rng)

@@ -39,7 +39,7 @@ class Manifest(Versioned):
     training: dict[str, Any]  # settings, scores, and the forecaster's ranking of its inputs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Bundle:
     plant: Plant
     files: dict[str, bytes]

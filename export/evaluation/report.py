@@ -6,6 +6,7 @@ import numpy as np
 from plotly.graph_objects import Figure, Heatmap, Scatter
 from rich import box
 from rich.console import Console
+from rich.table import Column
 from rich.table import Table as TerminalTable
 from rich.text import Text
 
@@ -23,7 +24,9 @@ def show(evaluation: Evaluation) -> None:
     console = Console()
     console.print(LEAD)
     for title, table in _tables(evaluation):
-        shown = TerminalTable(*map(Text, table.columns), box=box.SIMPLE_HEAD, pad_edge=False)
+        shown = TerminalTable(
+            *(Column(Text(name)) for name in table.columns), box=box.SIMPLE_HEAD, pad_edge=False
+        )
         for row in table.rows:
             shown.add_row(*(Text(_cell(value)) for value in row))
         console.print(Text(f"\n{title}", "bold"), shown)
@@ -68,7 +71,7 @@ def _tables(found: Evaluation) -> Iterator[tuple[str, Table]]:
         yield f"Time to {event.event}", Table(columns, times)
         yield f"Probability of {event.event} (Brier {_cell(event.brier)})", _bins(event.calibration)
     if found.left_out:
-        turns = [(each.scenario, each.own, each.others) for each in found.left_out]
+        turns: list = [(each.scenario, each.own, each.others) for each in found.left_out]
         turns.append(("mean", *np.nanmean([each[1:] for each in turns], axis=0).tolist()))
         yield "Left out of training", Table(["Scenario", "Tagged unknown", "The others"], turns)
 

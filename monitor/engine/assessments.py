@@ -109,7 +109,7 @@ class Assessor:
 
     def _prognoses(self, found: Findings) -> list[dict[str, Prognosis]]:
         outlook = found.outlook
-        expected = (outlook.chances >= EXPECTED) & ~found.happened & (found.labels > 0)[:, None]
+        expected = (outlook.chances >= EXPECTED) & ~found.happened & (found.labels[:, None] > 0)
         expected &= ~found.diagnosis.blind[:, None]
         prognoses: list[dict[str, Prognosis]] = [{} for _ in expected]
         chances = outlook.chances[expected].round(3).tolist()

@@ -63,9 +63,12 @@ class Beam(Struct):
         """Whether the beam is full of near equals, so that others like them were left out."""
         return len(self.faults) == WIDEST and bool(np.ptp(self.scores(temper)) < LOST_CAUSE / 3)
 
-    def pruned(self, temper: float, most: int = WIDEST, least: int = NARROWEST) -> "Beam":
-        scores = self.scores(temper)
-        count = min(max(np.count_nonzero(scores > scores.max() - LOST_CAUSE), least), most)
+    def pruned(self, temper: float) -> "Beam":
+        return self.best(self.scores(temper), NARROWEST, WIDEST)
+
+    def best(self, scores: np.ndarray, least: int, most: int) -> "Beam":
+        close = int(np.count_nonzero(scores > scores.max() - LOST_CAUSE))
+        count = min(max(close, least), most)
         if count >= len(scores):
             return self
         return self.only(np.sort(np.argpartition(-scores, count)[:count]))
@@ -97,7 +100,9 @@ def search(
     own_error = CAUTION * network.error(beam.faults, newest.tick - beam.onsets)
     beam.log_likelihood = beam.fits(network, newest, reference, own_error)
     for stop, most in ((2, 1536), (5, 512), (None, WIDEST)):
-        beam = beam.pruned(0.15, most, most // 4)
+        # Not by the prior, which is low for an onset only because its neighbours lie close.
+        steady = network.label[beam.faults] == 0
+        beam = beam.best(beam.log_likelihood / 6 + steady * LOST_CAUSE / 6, most // 4, most)
         seen = Slice(*(each[:stop] for each in slices))
         error = beam.shared_error(network, seen, 0.5)
         beam.log_likelihood = beam.fits(network, seen, reference, error)

@@ -55,9 +55,19 @@ class Checkpoints:
     def encode(self, unit: Unit) -> bytes:
         standing = [(self.alarms[column].key, alert) for column, alert in unit.standing.items()]
         saved = Saved(
-            *(FORMAT, self.bundle.id, self.layout, self.instruments, self.bundle.plant.period_s),
-            *(self.events, unit.run, unit.former_run, unit.clock, unit.state, unit.transient),
-            *(standing, unit.orphans),
+            format=FORMAT,
+            bundle=self.bundle.id,
+            layout=self.layout,
+            instruments=self.instruments,
+            period_s=self.bundle.plant.period_s,
+            events=self.events,
+            run=unit.run,
+            former_run=unit.former_run,
+            clock=unit.clock,
+            state=unit.state,
+            transient=unit.transient,
+            standing=standing,
+            orphans=unit.orphans,
         )
         body = self._encoder.encode(saved)
         return self._encoder.encode(Sealed(zlib.crc32(body), body))

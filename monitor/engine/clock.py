@@ -47,4 +47,4 @@ class Clock(Struct):
 
 
 def _ticks(seconds: float, period_s: float) -> int:
-    return math.floor(min(max(seconds / period_s, -1e9), 1e9) + 0.5)
+    return math.floor(max(-1e9, min(seconds / period_s + 0.5, 1e9)))

@@ -97,7 +97,9 @@ class Engine:
             if unit and snapshot.run == unit.former_run:
                 return SetAside.FORMER_RUN
             clock = Clock(snapshot.time, snapshot.time)
-            unit = Unit(snapshot.run, clock, self._blank, former_run=unit and unit.run, former=unit)
+            unit = Unit(
+                snapshot.run, clock, self._blank, former_run=unit.run if unit else None, former=unit
+            )
             self._units[snapshot.unit] = unit
             ticks: int | SetAside = 0
         else:

@@ -133,13 +133,13 @@ class _Moment(Engine):
     def _features(self, coalitions: np.ndarray) -> Features:
         """Each instrument's features come from its own readings alone."""
         whole = np.stack([np.full_like(self.window, np.nan), self.window])
-        chosen = []
-        for lost, present in self.scaling.features(whole):
-            mask = coalitions.reshape(len(coalitions), *[1] * (present.ndim - 1), -1)
-            chosen.append(
-                np.where(np.tile(mask, present.shape[-1] // mask.shape[-1]), present, lost)
-            )
-        return Features(*chosen)
+        latest, planes, table = self.scaling.features(whole)
+        columns = np.tile(coalitions, table.shape[1] // coalitions.shape[1])
+        return Features(
+            np.where(coalitions, latest[1], latest[0]),
+            np.where(coalitions[:, None], planes[1], planes[0]),
+            np.where(columns, table[1], table[0]),
+        )
 
     def _evidence(self, coalitions: np.ndarray) -> np.ndarray:
         """The trees' evidence so far, moved by what the coalition changes in this window."""

@@ -38,6 +38,8 @@ class Forecaster:
         changes, hazards = self.model(features.planes)
         levels = changes + features.latest[:, None, self.columns, None]
         bands = np.clip(levels, *self.limits) * self.noise
+        np.minimum(bands[:, 1], bands[:, 0], out=bands[:, 1])  # the median stops short of the bands
+        np.maximum(bands[:, 2], bands[:, 0], out=bands[:, 2])
         bands[:, :, self.relative] = np.exp(bands[:, :, self.relative])
         return Outlook(bands, *self._prognosis(hazards))
 

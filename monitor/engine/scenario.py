@@ -17,7 +17,7 @@ EVIDENCE_FLOOR = 1e-3  # no single snapshot rules a scenario out
 BASELINE_LAG = 10  # ticks; the newest readings may hold the first signs of a fault
 BASELINE_TICKS = 200
 SHORTEST_BASELINE = 4
-NEVER = np.iinfo(np.int64).max
+SURE = np.log(0.6)  # when the trees swing to a new favourite, the next slice does not wait
 
 
 class Diagnosis(NamedTuple):
@@ -61,7 +61,11 @@ class Tagger:
             state["evidence"] += rate[:, None] * (evidence[rows] - state["evidence"])
             units = batch.units[: len(state)]
             open_ = np.array([unit.transient is not None for unit in units])
-            due = (open_ | stirred[rows]) & (batch.ticks[rows] >= state["next_look"]) & ~blind[rows]
+            favourite = state["evidence"].argmax(axis=1)
+            swung = (favourite != state["favourite"]) & (state["evidence"].max(axis=1) > SURE)
+            np.copyto(state["favourite"], favourite, where=swung)
+            due = swung | (batch.ticks[rows] >= state["next_look"])
+            due &= (open_ | stirred[rows]) & ~blind[rows]
             for index in np.flatnonzero(due).tolist():
                 row, summed = rows.start + index, state["evidence"][index].astype(float)
                 sight = Sight(int(batch.ticks[row]), windows[row], summed, bool(usual[row]))
@@ -69,7 +73,7 @@ class Tagger:
             _learn_baseline(state, windows[rows, -1 - BASELINE_LAG], calm[rows] & ~open_)
             evidence[rows] = state["evidence"]
             transients += [unit.transient for unit in units]
-            verdicts += [unit.transient and unit.transient.verdict for unit in units]
+            verdicts += [unit.transient.verdict if unit.transient else None for unit in units]
         familiar = np.array([not each or each.misfit <= 1 for each in verdicts])
         return Diagnosis(
             _probabilities(evidence, verdicts, blind), blind, familiar, transients, verdicts

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.engine.beam import AGES, Beam, candidates, search
 from monitor.engine.network import Network, Reference, Slice, normalised
@@ -15,6 +16,7 @@ HUMILITY = 0.002  # the share of belief that is left to the trees alone
 FAVOURED = 4  # nats behind the trees' leader within which a scenario is tried first
 OPENING_TICKS = 4
 IN_VIEW_TICKS = 35  # up to this age, the window still holds the onset and what led up to it
+NEGLIGIBLE = 0.08  # a slice of less weight is only checked against the verdict
 RECOVERY_TICKS = 12
 LONGEST_WAIT = 180  # ticks between searches
 
@@ -53,34 +55,49 @@ class Tracker:
 
     def _extend(self, transient: Transient, beam: Beam, sight: Sight, reference: Reference) -> None:
         rows = sight.window[max(transient.sliced - sight.tick, -WINDOW) :]
-        seen, weight = _pooled(rows, sight.tick), transient.weight(sight.tick)
-        age = sight.tick - transient.opened
-        error = beam.shared_error(self.network, seen, transient.temper())
-        lasting = error * (1 + age / 24)  # the same errors come back in every slice
-        beam.log_likelihood += weight * beam.fits(self.network, seen, reference, lasting)
-        self.weighed(seen, lasting, weight, afresh=False)
-        transient.weighed_ticks += weight * len(rows)
-        transient.beam = beam = beam.pruned(transient.temper())
-        transient.evidence += (sight.evidence - transient.evidence) * max(
-            len(rows) / (age + 1), 0.1
-        )
-        transient.verdict = verdict = self._judge(transient, beam, sight, transient.evidence)
+        seen, former = _pooled(rows, sight.tick), transient.verdict
+        newly_lost = former and former.size and not (seen.counts.all() or former.information.any())
+        if former is None or newly_lost or transient.weight(sight.tick) > NEGLIGIBLE:
+            verdict = self._update(transient, beam, sight, seen, reference)
+        else:
+            verdict = replace(former)  # earlier rows of the batch still hold the former one
+        transient.verdict = verdict
 
         residuals = self.critic.residuals(verdict.fault, verdict.onset, seen, reference)
         transient.residuals = blended(transient.residuals, residuals, len(rows))
-        verdict.misfit = misfit = self.critic.misfit(transient.residuals, verdict.label == 0)
+        verdict.misfit = self.critic.misfit(transient.residuals, verdict.label == 0)
         transient.oddness = self._oddness(transient, verdict, sight, reference)
-        transient.note(misfit, sight.tick, seen.levels)
+        start = reference.levels[self.network.family[verdict.fault]]
+        transient.note(verdict.misfit, sight.tick, np.abs(seen.levels - start))
         agreed = bool(sight.evidence.argmax() == verdict.label)
-        verdict.strangeness = transient.strangeness(misfit, sight.tick, agreed)
+        verdict.strangeness = transient.strangeness(verdict.misfit, sight.tick, agreed)
 
         recovered = sight.usual and sight.evidence.argmax() == 0
-        if recovered and misfit <= 1:  # a faint fault looks normal too, so the network must agree
-            faults = np.append(verdict.fault, self.network.steady)
-            onsets = np.full(len(faults), verdict.onset)
-            fits = self.network.log_factors(faults, onsets, seen, reference, error).sum(axis=1)
-            recovered = fits.argmax() > 0
+        recovered = recovered and (verdict.misfit > 1 or self._steadier(verdict, seen, reference))
         transient.recovered_ticks = (transient.recovered_ticks + len(rows)) * bool(recovered)
+
+    def _update(
+        self, transient: Transient, beam: Beam, sight: Sight, seen: Slice, reference: Reference
+    ) -> Verdict:
+        """Multiply one slice's leaves into the beam."""
+        age, ticks = sight.tick - transient.opened, sight.tick - transient.sliced
+        weight = transient.weight(sight.tick)
+        # The same errors come back in every slice, so they count for more as slices add up.
+        error = beam.shared_error(self.network, seen, transient.temper()) * (1 + age / 24)
+        beam.log_likelihood += weight * beam.fits(self.network, seen, reference, error)
+        self.weighed(seen, error, weight, afresh=False)
+        transient.weighed_ticks += weight * min(ticks, WINDOW)
+        transient.beam = beam.pruned(transient.temper())
+        transient.evidence += (sight.evidence - transient.evidence) * max(ticks / (age + 1), 0.1)
+        return self._judge(transient, transient.beam, sight, transient.evidence)
+
+    def _steadier(self, verdict: Verdict, seen: Slice, reference: Reference) -> bool:
+        """A faint fault looks normal to the trees, so the network too must prefer a steady plant."""
+        faults = np.append(verdict.fault, self.network.steady)
+        onsets = np.full(len(faults), verdict.onset)
+        error = self.network.error(faults[:1], seen.tick - onsets[:1])
+        fits = self.network.log_factors(faults, onsets, seen, reference, error).sum(axis=1)
+        return bool(fits.argmax() > 0)
 
     def _search(self, transient: Transient, sight: Sight, reference: Reference) -> None:
         """Seek the fault and its onset afresh: among the trees' favourites, then among all."""

@@ -10,7 +10,7 @@ FORMATIVE_TICKS = 24
 SETTLED = 0.997
 # After its early course, runs of one size drift too far apart for a misfit to be final. That
 # comes sooner in a transient that has thrown the plant far from where it was.
-EARLY_TICKS, SHORTEST_EARLY_TICKS = 60, 10
+EARLY_TICKS, SHORTEST_EARLY_TICKS = 60, 6
 VIOLENT = 25  # deviations, for half of the instruments
 PLAINLY_FAMILIAR, PLAINLY_STRANGE = 0.7, 1.15
 
@@ -68,14 +68,13 @@ class Transient(Struct):
         formative = min(FORMATIVE_TICKS, self.early_ticks)
         return min(1, (formative / (tick - self.opened + 1)) ** 2) if settled else 1
 
-    def note(self, misfit: float, tick: int, levels: np.ndarray) -> None:
+    def note(self, misfit: float, tick: int, change: np.ndarray) -> None:
         age = tick - self.opened
         if age < self.early_ticks:
             self.early_misfit = max(self.early_misfit, misfit)
-            if self.witnessed and age >= SHORTEST_EARLY_TICKS:
-                change = np.abs(levels - self.baseline)[self.baseline_counts > 0]
-                if np.count_nonzero(change > VIOLENT) > np.count_nonzero(change <= VIOLENT):
-                    self.early_ticks = age
+            violent = np.count_nonzero(change > VIOLENT) > np.count_nonzero(change <= VIOLENT)
+            if violent and age >= SHORTEST_EARLY_TICKS:
+                self.early_ticks = age
 
     def strangeness(self, misfit: float, tick: int, trees_agree: bool) -> float:
         """A name that fitted the whole early course survives a late misfit, if the trees agree."""
@@ -88,5 +87,5 @@ class Transient(Struct):
     def next_tick(self) -> int:
         """Slices lengthen as the transient ages, and end on round ages."""
         age = self.sliced - self.opened + 1
-        length = 1 if age < 12 else 3 if age < 30 else 6
+        length = 1 if age < 9 else 3 if age < 30 else 6 if age < EARLY_TICKS else 12
         return self.sliced + length - age % length

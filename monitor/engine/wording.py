@@ -78,9 +78,10 @@ class Wording:
         for index, event in enumerate(self.plant.events):
             if event.name == name:
                 left, low, high = map(duration, outlook.seconds[row, index])
+                chance = min(outlook.chances[row, index], 0.99)
                 return (
                     f"{event.description or name} expected in {left} ({low} to {high}) without "
-                    f"operator action, with probability {min(outlook.chances[row, index], 0.99):.0%}"
+                    f"operator action, with probability {chance:.0%}"
                 )
         limit = next(each for each in self.plant.limits if each.name == name)
         crossed = Rule(limit.when, forecast.tags)(outlook.bands[row, 0].T) == TRUE

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint kafka bench
+
+demo: $(VENV)/.runtime  ## Synthetic drills on a few units, in the terminal and on a page
+	$(BIN)/corewatch demo $(ARGS)
+
+test: $(VENV)/.development
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.development
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka:  ## A real broker on 127.0.0.1:9092; needs Java 17 and Maven
+	$(PYTHON) -m tools.broker $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.development: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[train,dev]'
+	touch $@ $(VENV)/.runtime

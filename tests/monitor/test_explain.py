@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import shap
+
+from monitor.engine.explain import _Moment, explain
+from monitor.engine.shapley import EXACT_UP_TO, shapley_values
+from monitor.errors import InputError
+from producers.drills import drill
+from tests.monitor.feeds import blanked, snapshots
+
+
+@pytest.mark.parametrize(
+    ("scenario", "size"), [("LOCA", 40), ("SGBTR", 12), ("TT", None), ("normal", None)]
+)
+def test_contributions_add_up_to_what_the_engine_said(bundle, engine, plant, scenario, size):
+    feed = snapshots(plant, blanked(plant, drill(bundle, scenario, size, duration_s=750), ["THA"]))
+    said, explanation = engine.fresh().assess(feed)[-1], explain(bundle, feed, "LVPZ", 60)
+    expected = {"scenario": said.scenario.probability, "forecast": said.forecast.median["LVPZ"][2]}
+    expected |= {"severity": said.severity.mean} if size else {}
+    assert {part.output: part.value for part in explanation.parts} == pytest.approx(
+        expected, abs=0.011
+    )
+    for part in explanation.parts:
+        assert sum(part.contributions.values()) == pytest.approx(
+            part.value - part.baseline, abs=1e-5
+        )
+        assert part.contributions["THA"] == pytest.approx(0, abs=1e-3)
+
+
+def test_the_instruments_that_give_a_fault_away_lead(bundle, plant):
+    feed = snapshots(plant, drill(bundle, "LLB", 10, duration_s=340))
+    assert set(list(explain(bundle, feed).parts[0].contributions)[:2]) == {"RM4", "WLD"}
+
+
+@pytest.mark.parametrize(("players", "tolerance"), [(6, 1e-6), (EXACT_UP_TO + 1, 0.05)])
+@pytest.mark.parametrize("output", ["scenario", "severity", "forecast"])
+def test_agreement_with_the_shap_library(bundle, plant, output, players, tolerance):
+    moment = _Moment(bundle)
+    moment.assess(snapshots(plant, drill(bundle, "LOCA", 20, duration_s=350)))
+    whole = moment.forecast(0, 2) if output == "forecast" else getattr(moment, output)
+
+    def game(coalitions):
+        return whole(np.pad(coalitions > 0, ((0, 0), (0, len(plant.tags) - players))))
+
+    nobody, everybody = np.zeros((1, players)), np.ones((1, players))
+    expected = shap.ExactExplainer(game, nobody)(everybody, silent=True).values[0]
+    assert shapley_values(game, players) == pytest.approx(
+        expected, abs=tolerance * np.abs(expected).sum() + 1e-7
+    )
+
+
+def test_an_instrument_that_is_not_forecast(bundle):
+    with pytest.raises(InputError, match=r"among P, TAVG.*got 'RM1'"):
+        explain(bundle, [], "RM1")
+
+
+def test_the_command_needs_no_train_extra(nppad, tmp_path):
+    guard = "import sys; sys.modules.update(dict.fromkeys(['torch', 'shap', 'scipy', 'sklearn']))"
+    program = [sys.executable, "-c", f"{guard}; from corewatch.cli import main; main()", "explain"]
+    program.append(nppad / "Operation_csv_data/LOCA/53.csv")
+    done = subprocess.run(
+        [*program, "--at", "205", "--format", "json", "--out", tmp_path / "why.html"],
+        capture_output=True,
+    )
+    explanation = json.loads(done.stdout)
+    assert (explanation["time"], explanation["parts"][0]["subject"]) == (200, "LOCA")
+    assert "waterfall" in (tmp_path / "why.html").read_text(encoding="utf-8")
+
+    refused = subprocess.run([*program, "--at", "99999"], capture_output=True, text=True)
+    assert (refused.returncode, refused.stderr) == (
+        2,
+        "corewatch: --at 99999: the recording ends at 3380 s\n",
+    )
