@@ -1,6 +1,6 @@
 """The forecaster: a compact GRU over the pooled window, with heads for bands and for events."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch.nn import functional
 from export.fitting import shuffled, tensor
 from export.streams import Epoch, Streams
 from monitor.engine.forecast import hazard_edges
-from monitor.engine.windows import PLANES, STEPS, Scaling
+from monitor.engine.windows import PLANES, STEPS, Features
 from monitor.plant import Plant
 
 MEMORY = 48
@@ -20,6 +20,8 @@ LATEST_STEPS = 2  # the head sees these changes directly, beside the GRU's summa
 TAIL = 0.05
 BATCH = 2048
 DEAD_WEIGHT = 0.15  # forecasts of a dead instrument err the most, and would crowd out the rest
+
+Describe = Callable[[Epoch, np.ndarray], Features]  # the features of some of an epoch's rows
 
 
 class ForecastNet(nn.Module):
@@ -70,27 +72,27 @@ def forecastable(epoch: Epoch) -> np.ndarray:
     return np.flatnonzero((epoch.left > 0) & (epoch.label == epoch.label[ends]))
 
 
-def examples(plant: Plant, scaling: Scaling, epoch: Epoch, rows: np.ndarray) -> Examples:
+def examples(plant: Plant, describe: Describe, epoch: Epoch, rows: np.ndarray) -> Examples:
     columns = np.array([plant.tags.index(tag) for tag in plant.forecast.tags])
     ahead = np.rint(np.array(plant.forecast.horizons_s) / plant.period_s).astype(int)
-    features, left = epoch.features(scaling, rows), epoch.left[rows, None]
+    features, left = describe(epoch, rows), epoch.left[rows, None]
     future = (rows[:, None] + np.minimum(ahead, left))[:, None], columns[:, None]
     latest = np.where((ahead <= left)[:, None], features.latest[:, columns, None], np.nan)
     truth, reading = epoch.truth[future] - latest, epoch.levels[future] - latest
     # A dead instrument has no reading to bound, so stand one in.
     noise = np.random.default_rng(rows[0]).standard_normal(truth.shape, np.float32)
     reading = np.where(np.isnan(reading), truth + noise, reading)
-    dead = np.isnan(features.table[:, columns, None])
+    dead = features.stale[:, columns, None]
     weight = np.where(dead, np.float32(DEAD_WEIGHT), np.float32(1)) * np.isfinite(truth)
     return Examples(features.planes, truth, reading, weight, epoch.until[rows], left)
 
 
-def batches(streams: Streams, scaling: Scaling) -> Iterator[Examples]:
+def batches(streams: Streams, describe: Describe) -> Iterator[Examples]:
     for epoch in streams:
         rows = forecastable(epoch)
         early = rows[(epoch.age[rows] > 0) & (epoch.age[rows] < 30)]  # where the most is at stake
         for batch in shuffled(np.append(rows, early), BATCH, streams.rng):
-            yield examples(streams.plant, scaling, epoch, batch)
+            yield examples(streams.plant, describe, epoch, batch)
 
 
 class Loss:

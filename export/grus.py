@@ -8,14 +8,24 @@ from torch import Tensor, nn
 
 from export.dataset import Run
 from export.fitting import DEVICE, fit, tensor
-from export.forecaster import TAIL, Examples, ForecastNet, Loss, batches, examples, forecastable
+from export.forecaster import (
+    TAIL,
+    Describe,
+    Examples,
+    ForecastNet,
+    Loss,
+    batches,
+    examples,
+    forecastable,
+)
 from export.screening import pearson, permutation_scores, spearman
 from export.shapley import importance, shap_values
-from export.streams import Streams, Wear
-from monitor.engine.windows import Scaling
+from export.streams import Epoch, Streams, Wear
+from monitor.bundle import onnx_function
+from monitor.engine.windows import Features, Scaling
 from monitor.plant import Plant
 
-STEPS = 24_000
+STEPS = 26_000
 FIRST_SHARE = 0.25  # of the steps; the second model starts from the first one's weights
 UNRELATED = (
     0.05  # an input correlated less than this with every forecast instrument is screened out
@@ -25,16 +35,19 @@ STAND_INS = 2
 
 
 def train_forecaster(
-    plant: Plant, runs: list[Run], scaling: Scaling, effort: float, seed: int
+    plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes, effort: float, seed: int
 ) -> tuple[ForecastNet, dict[str, Any]]:
     """The final model, and a record of how its inputs were chosen."""
     torch.manual_seed(seed)
+    estimate = onnx_function(validator)
+
+    def describe(epoch: Epoch, rows: np.ndarray) -> Features:
+        return scaling.filled(epoch.features(scaling, rows), lambda planes: estimate(planes)[1])
+
     training = [run for run in runs if run.part == "train"]
     held_out = [run for run in runs if run.part == "calibration" or run.healthy]
-    sample = _sample(
-        plant, held_out if any(not r.healthy for r in held_out) else runs, scaling, seed
-    )
-    stream = batches(Streams(plant, training, Wear(losses=0.6, late=0.1), seed), scaling)
+    sample = _sample(plant, held_out if len(training) < len(runs) else runs, describe, seed)
+    stream = batches(Streams(plant, training, Wear(losses=0.6, late=0.1), seed), describe)
     model, loss, steps = ForecastNet(plant), Loss(plant, sample), int(STEPS * effort)
 
     linear, ranked = _correlations(plant, training)
@@ -67,10 +80,10 @@ def train_forecaster(
     return model, {"error_over_persistence": errors, "ranking": ranking}
 
 
-def _sample(plant: Plant, runs: list[Run], scaling: Scaling, seed: int) -> Examples:
+def _sample(plant: Plant, runs: list[Run], describe: Describe, seed: int) -> Examples:
     streams = Streams(plant, runs, Wear(losses=0.25, late=0.05, noise=1), seed + 1)
     epoch = streams.epoch()
-    return examples(plant, scaling, epoch, streams.rng.permutation(forecastable(epoch))[:30_000])
+    return examples(plant, describe, epoch, streams.rng.permutation(forecastable(epoch))[:30_000])
 
 
 def _correlations(plant: Plant, runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:

@@ -37,7 +37,9 @@ def train(data: Path, profile: Path, effort: float = 1.0, seed: int = 0) -> Bund
     files = {PROFILE: text} | train_diagnosis(plant, runs, effort, seed)
     scaling = fit_scaling(plant, runs)
     files["drills.npz"] = packed(fit_generator(plant, runs, scaling))
-    forecaster, record = train_forecaster(plant, runs, scaling, effort, seed)
+    forecaster, record = train_forecaster(
+        plant, runs, scaling, files["validator.onnx"], effort, seed
+    )
     files["forecaster.onnx"] = to_onnx(
         forecaster, (PLANES, len(plant.tags)), ["changes", "hazards"]
     )

@@ -1,6 +1,7 @@
 """Figures for the forecasts and the prognosis."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -37,6 +38,15 @@ class PrognosisScores(Struct):
     calibration: list[Bin]
 
 
+class Case(NamedTuple):
+    """One moment before an event."""
+
+    age: int
+    said: Prognosis | None
+    left_s: float | None  # None if the event is not seen within the horizon
+    whole: bool  # the run covers the whole horizon, so the moment is not censored
+
+
 def forecast_scores(plant: Plant, trials: list[Trial]) -> list[ForecastScores]:
     columns = [plant.tags.index(tag) for tag in plant.forecast.tags]
     spans = np.ptp(plant.stops, axis=0)[columns]
@@ -48,7 +58,7 @@ def forecast_scores(plant: Plant, trials: list[Trial]) -> list[ForecastScores]:
         for trial, band in zip(trials, bands, strict=True):
             now = np.arange(max(trial.onset, 0) + 3, len(trial.clean) - ahead)
             actual = trial.readings[now], trial.truth[now + ahead], trial.readings[now + ahead]
-            parts.append([*band[:, now, :, index], *(each[:, columns] for each in actual)])
+            parts.append([*band[..., index][:, now], *(each[:, columns] for each in actual)])
         median, low, high, last, truth, reading = np.concatenate(parts, axis=1) / spans
         seen = np.isfinite(last + reading)
         if seen.any():
@@ -66,8 +76,11 @@ def _bands(trial: Trial) -> np.ndarray:
 
 def prognosis_scores(plant: Plant, event: Condition, trials: list[Trial]) -> PrognosisScores:
     cases = [case for trial in trials for case in _cases(plant, event, trial)]
-    answers = [(said.probability if said else 0, left is not None) for _, said, left in cases]
-    coming = [(age, said, left) for age, said, left in cases if left is not None]
+    # Taking every event, but only the quiet hours that were recorded, would flatter the model.
+    answers = [
+        (c.said.probability if c.said else 0, c.left_s is not None) for c in cases if c.whole
+    ]
+    coming = [(c.age, c.said, c.left_s) for c in cases if c.left_s is not None]
     timings = []
     for moment in MOMENTS:
         own = [(said, left) for age, said, left in coming if age == moment]
@@ -85,24 +98,18 @@ def prognosis_scores(plant: Plant, event: Condition, trials: list[Trial]) -> Pro
     )
 
 
-def _cases(
-    plant: Plant, event: Condition, trial: Trial
-) -> Iterator[tuple[int, Prognosis | None, float | None]]:
-    """Age, prognosis, and the seconds that were left, or None if the event did not come in time.
-
-    A moment is left out, as censored, when the run ends too soon to tell.
-    """
-    holds = plant.rule(event.when)(trial.clean) == TRUE
-    end = int(holds.argmax()) if holds.any() else len(holds) - 1
-    for row in range(trial.onset + 1, end):
-        left_s, said = (
-            (end - row) * plant.period_s,
-            trial.assessments[row].prognosis.get(event.name),
+def _cases(plant: Plant, event: Condition, trial: Trial) -> Iterator[Case]:
+    holds, horizon_s = plant.rule(event.when)(trial.clean) == TRUE, plant.forecast.prognosis_s
+    first = int(holds.argmax()) if holds.any() else np.inf
+    for row in range(trial.onset + 1, int(min(first, len(holds)))):
+        left_s, recorded_s = (first - row) * plant.period_s, (len(holds) - 1 - row) * plant.period_s
+        said = trial.assessments[row].prognosis.get(event.name)
+        yield Case(
+            row - trial.onset,
+            said,
+            left_s if left_s <= horizon_s else None,
+            recorded_s >= horizon_s,
         )
-        if left_s > plant.forecast.prognosis_s:
-            yield row - trial.onset, said, None
-        elif holds.any():
-            yield row - trial.onset, said, left_s
 
 
 def _holds(said: Prognosis | None, left_s: float) -> bool:

@@ -64,11 +64,10 @@ def _scenarios(found: Findings) -> Pair:
     shares = named / np.maximum(1 - unknown, 1e-12)
     sure = (shares > 1 - doubt[:, None]) & (unknown < 0.1)
     decided = sure.any(axis=1, keepdims=True)
-    undecided = (
-        (normal < FIRST_DOUBT) & (unknown < 0.5) & (shares.max(axis=1, keepdims=True) < 0.99)
-    )
+    torn = shares.max(axis=1, keepdims=True) < 1 - 2.5 * doubt[:, None]
+    undecided = torn & (normal < FIRST_DOUBT) & (unknown < 0.5)
     seeing = ~diagnosis.blind[:, None]
-    on = [sure, unknown > 0.5, undecided & ~decided]
+    on = [sure, unknown > 0.5, undecided]
     off = [(shares < 0.2) & (unknown < 0.5), unknown < 0.2, (decided | (normal > 0.5)) & seeing]
     return np.hstack(on), np.hstack(off)
 

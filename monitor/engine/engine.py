@@ -118,10 +118,9 @@ class Engine:
         values[states != GOOD] = np.nan
         diagnosis = self.tagger.diagnose(batch, windows, features.table)
 
-        estimates = np.full(values.shape, np.nan)
-        wanted = states.any(axis=1) & ~diagnosis.blind
-        if wanted.any():
-            estimates[wanted] = self.validator.estimate(features.planes[wanted])
+        features = self.validator.filled(features)
+        estimates = np.clip(self.plant.from_levels(features.latest), *self.plant.stops)
+        estimates[diagnosis.blind] = np.nan
         return Findings(
             *(
                 batch,

@@ -128,7 +128,9 @@ class _Moment(Engine):
         return normalised(scores[:, own]) @ self.tagger.network.size[beam.faults[own]]
 
     def forecast(self, target: int, horizon: int) -> Game:
-        return lambda present: self.forecaster(self._features(present)).bands[:, 0, target, horizon]
+        return lambda present: self.forecaster(
+            self.validator.filled(self._features(present))
+        ).bands[:, 0, target, horizon]
 
     def _features(self, coalitions: np.ndarray) -> Features:
         """Each instrument's features come from its own readings alone."""

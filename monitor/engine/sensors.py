@@ -33,7 +33,7 @@ def screen(plant: Plant, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 class Validator:
     def __init__(self, bundle: Bundle, scaling: Scaling) -> None:
-        self.plant, self.centre = bundle.plant, scaling.centre
+        self.plant, self.scaling, self.centre = bundle.plant, scaling, scaling.centre
         self.model = bundle.model("validator")
         self.believed = np.array([each.believe_rise for each in self.plant.instruments])
         # A gauge at an end stop, or a stopped pump at zero, rightly repeats itself.
@@ -57,10 +57,9 @@ class Validator:
         states[good & suspect] = SUSPECT
         states[good & stuck & ~resting] = STUCK
 
-    def estimate(self, planes: np.ndarray) -> np.ndarray:
-        """Each instrument's true value, from features that leave the bad readings out."""
-        values = self.plant.from_levels(self.model(planes)[1] + self.centre)
-        return np.clip(values, *self.plant.stops)
+    def filled(self, features: Features) -> Features:
+        """Features that leave the bad readings out, with estimates in their place."""
+        return self.scaling.filled(features, lambda planes: self.model(planes)[1])
 
 
 def _stuck(state: np.ndarray, levels: np.ndarray) -> np.ndarray:

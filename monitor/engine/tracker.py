@@ -92,7 +92,7 @@ class Tracker:
         return self._judge(transient, transient.beam, sight, transient.evidence)
 
     def _steadier(self, verdict: Verdict, seen: Slice, reference: Reference) -> bool:
-        """A faint fault looks normal to the trees, so the network too must prefer a steady plant."""
+        """A faint fault looks normal to the trees, so the network must agree."""
         faults = np.append(verdict.fault, self.network.steady)
         onsets = np.full(len(faults), verdict.onset)
         error = self.network.error(faults[:1], seen.tick - onsets[:1])

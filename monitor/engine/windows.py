@@ -3,6 +3,7 @@
 Readings are levels (noise units), instruments lie on the last axis, and NaN is a lost reading.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -46,6 +47,11 @@ class Features(NamedTuple):
     planes: np.ndarray  # for the neural networks: batch x PLANES x instruments
     table: np.ndarray  # for the trees: one flat row a window, with NaN where nothing is known
 
+    @property
+    def stale(self) -> np.ndarray:
+        """The instruments without a reading in the last three snapshots."""
+        return np.isnan(self.table[:, : self.latest.shape[1]])
+
 
 class Scaling(NamedTuple):
     centre: np.ndarray  # each instrument's usual level
@@ -61,12 +67,28 @@ class Scaling(NamedTuple):
 
         planes = np.empty((len(windows), PLANES, windows.shape[2]), np.float32)
         planes[:, :STEPS] = np.arcsinh(np.where(changes == changes, changes, np.float32(0))) / 2
-        planes[:, STEPS] = np.clip(level / self.spread, -8, 8)
-        planes[:, STEPS + 1] = np.arcsinh(level / 2) / 2
+        self._put_levels(planes, level)
         planes[:, STEPS + 2] = counts[:, 0] == 0
         planes[:, STEPS + 3] = 1 - counts.sum(axis=1) / WINDOW
         np.copyto(means, np.nan, where=~counts[:, :3].any(axis=1, keepdims=True))  # gone stale
         return Features(level + self.centre, planes, _table(means))
+
+    def filled(self, features: Features, estimate: Callable[[np.ndarray], np.ndarray]) -> Features:
+        """With estimates for the levels that have gone stale, which would else pass for usual."""
+        stale = features.stale
+        rows = np.flatnonzero(stale.any(axis=1))
+        if not len(rows):
+            return features
+        latest, planes = features.latest.copy(), features.planes.copy()
+        latest[rows] = np.where(stale[rows], estimate(planes[rows]) + self.centre, latest[rows])
+        changed = planes[rows]
+        self._put_levels(changed, latest[rows] - self.centre)
+        planes[rows] = changed
+        return Features(latest, planes, features.table)
+
+    def _put_levels(self, planes: np.ndarray, level: np.ndarray) -> None:
+        planes[:, STEPS] = np.clip(level / self.spread, -8, 8)
+        planes[:, STEPS + 1] = np.arcsinh(level / 2) / 2
 
 
 def _table(means: np.ndarray) -> np.ndarray:

@@ -28,8 +28,8 @@ instruments = [
   { tag = "level", description = "level", unit = "%", low = 0, high = 100, noise = 0.05 },
   { tag = "gauge", description = "sight glass", unit = "%", low = 0, high = 100, noise = 0.05 },
   { tag = "drain", description = "drain flow", unit = "t/h", low = 0, high = 90, noise = 0.2 },
-  { tag = "water", description = "water temperature", unit = "°C", low = 0, high = 99, noise = 0.1 },
-  { tag = "wall", description = "wall temperature", unit = "°C", low = 0, high = 99, noise = 0.1 },
+  { tag = "water", description = "water", unit = "°C", low = 0, high = 99, noise = 0.1 },
+  { tag = "wall", description = "wall", unit = "°C", low = 0, high = 99, noise = 0.1 },
   { tag = "wind", description = "wind", unit = "m/s", low = 0, high = 30, noise = 0.1 },
 ]
 events = [{ name = "low", when = "level < 60" }]
@@ -63,9 +63,8 @@ def write_runs(folder, lead=10, sized=True, scenarios=("leak", "heat"), normal=T
             header=header,
             comments="",
         )
-        rows.append(
-            f"{name}{size}.csv,{name},{size if sized and size else ''},{2 * lead},{size in (18, 32)}"
-        )
+        stated = size if sized and size else ""
+        rows.append(f"{name}{size}.csv,{name},{stated},{2 * lead},{size in (18, 32)}")
     (folder / "manifest.csv").write_text("\n".join(rows))
     return folder / "manifest.csv", folder / "plant.toml"
 
@@ -78,7 +77,7 @@ def tank(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(tank, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
-    save_bundle(train(*tank, EFFORT * 3), folder)
+    save_bundle(train(*tank, EFFORT * 2), folder)
     return load_bundle(folder)
 
 

@@ -1,4 +1,4 @@
-"""Each case is a timeline: timestamps above, and the ticks that each advances or why it is set aside."""
+"""Each case is a timeline: timestamps, and the ticks that each advances or why it is set aside."""
 
 import pytest
 from hypothesis import given
