@@ -38,11 +38,14 @@ class Batch:
         self.ticks = np.array([arrival.tick for arrival in self.arrivals])
 
         # A tape holds each unit's history, then its new ticks, with empty rows for any gaps.
-        last_ticks = np.array([queues[unit][-1].tick for unit in self.units])
-        self._stops = np.cumsum(WINDOW + last_ticks - self.state["tick"])
-        self.ends = (self._stops - 1 - last_ticks)[self.owner] + self.ticks
-        self._histories = np.append(0, self._stops[:-1])[:, None] + np.arange(WINDOW)
-        self.state["tick"] = last_ticks
+        ticks = np.full((len(counts), counts[0] + 1), -1)
+        ticks[:, 0], ticks[self.owner, turn + 1] = self.state["tick"], self.ticks
+        reach = np.diff(ticks).clip(0, WINDOW).cumsum(axis=1)
+        self._stops = np.cumsum(WINDOW + reach[:, -1])
+        firsts = self._stops - reach[:, -1] - WINDOW
+        self.ends = firsts[self.owner] + WINDOW - 1 + reach[self.owner, turn]
+        self._histories = firsts[:, None] + np.arange(WINDOW)
+        self.state["tick"] = ticks.max(axis=1)
 
     def rounds(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Each round's rows, and the state of their units."""

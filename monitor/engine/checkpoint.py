@@ -100,7 +100,8 @@ class Checkpoints:
     def _carry_over(self, unit: Unit, saved: Saved, old: np.ndarray) -> None:
         """Keep what does not depend on the models: readings, baseline, events and alarms."""
         state = blank_state(self.dtype)
-        state["tick"], state["calm_ticks"] = old["tick"], old["calm_ticks"]
+        for name in ("tick", "calm_ticks", "last_calm"):
+            state[name] = old[name]
         state["raised"][0, list(unit.standing)] = True
         happened = dict(zip(saved.events, old["happened"][0], strict=True))
         state["happened"] = [happened.get(name, False) for name in self.events]
@@ -123,7 +124,9 @@ class Checkpoints:
                     counts[column] = saved.transient.baseline_counts[at]
         if saved.transient:  # the new network seeks its own hypotheses
             evidence = np.zeros(len(self.bundle.plant.labels))
-            unit.transient = Transient.opening(saved.transient.opened, baseline, counts, evidence)
+            unit.transient = Transient.opening(
+                saved.transient.opened, saved.transient.earliest, baseline, counts, evidence
+            )
         unit.state = state.tobytes()
 
 

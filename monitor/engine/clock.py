@@ -8,6 +8,7 @@ from monitor.engine.windows import WINDOW
 from monitor.messages import SetAside
 
 TRUSTED_GAP = 6  # ticks. A longer step forward is believed once the next snapshot bears it out
+LONGEST_GAP = 100_000  # beyond it, as when it goes back, the clock must have been set
 
 
 class Clock(Struct):
@@ -40,8 +41,7 @@ class Clock(Struct):
             return SetAside.TOO_FREQUENT
         if self.leap is not None and 1 <= since <= WINDOW:
             self._tick(time, time)
-            # Within the window it was a gap. Beyond it, the clock may as well have been set.
-            return max(ticks - 1, 1) if 0 < ticks <= WINDOW else since
+            return ticks - 1 if TRUSTED_GAP < ticks <= LONGEST_GAP else since
         self.leap = time
         return 1 if ticks > 0 else SetAside.CLOCK_JUMP
 

@@ -10,6 +10,7 @@ from monitor.engine.network import Network, normalised
 from monitor.engine.tracker import Sight, Tracker
 from monitor.engine.transient import Transient, Verdict
 from monitor.engine.unit import Unit
+from monitor.engine.windows import WINDOW
 
 FEWEST_READINGS = 0.3  # the share of instruments below which nothing is judged
 EVIDENCE_RATE = 0.4
@@ -71,6 +72,7 @@ class Tagger:
                 sight = Sight(int(batch.ticks[row]), windows[row], summed, bool(usual[row]))
                 self._look(units[index], state[index], sight, evidence[row])
             _learn_baseline(state, windows[rows, -1 - BASELINE_LAG], calm[rows] & ~open_)
+            np.copyto(state["last_calm"], batch.ticks[rows], where=calm[rows] & ~open_)
             evidence[rows] = state["evidence"]
             transients += [unit.transient for unit in units]
             verdicts += [unit.transient.verdict if unit.transient else None for unit in units]
@@ -99,7 +101,9 @@ def _opened(state: np.void, sight: Sight) -> Transient:
         baseline += np.nansum(rows - baseline, axis=0) / np.maximum(counts, 1)
     if counts.max() < SHORTEST_BASELINE:
         counts[:] = 0
-    return Transient.opening(sight.tick, baseline, counts, sight.evidence)
+    # A faint fault may have begun while all seemed calm, and any fault while nothing was seen.
+    earliest = int(state["last_calm"]) - WINDOW
+    return Transient.opening(sight.tick, earliest, baseline, counts, sight.evidence)
 
 
 def _learn_baseline(state: np.ndarray, levels: np.ndarray, calm: np.ndarray) -> None:

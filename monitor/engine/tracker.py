@@ -40,6 +40,10 @@ class Tracker:
     def follow(self, transient: Transient, sight: Sight) -> bool:
         """Take in the snapshots since the last call. Returns whether the transient goes on."""
         reference = self.network.reference(transient.baseline, transient.baseline_counts)
+        opening = transient.sliced - transient.opened < OPENING_TICKS
+        if transient.beam and opening and sight.tick - transient.sliced > OPENING_TICKS:
+            # Its first signs stood beside a gap, and may have been given the wrong time.
+            transient.opened, transient.beam, transient.verdict = sight.tick, None, None
         if transient.beam:
             self._extend(transient, transient.beam, sight, reference)
         if _worth_searching(transient, sight):
@@ -133,7 +137,7 @@ class Tracker:
         transient.weighed_ticks = min(age, WINDOW)
 
     def _onsets(self, transient: Transient, tick: int) -> np.ndarray:
-        oldest = tick - transient.opened + WINDOW if transient.witnessed else np.inf
+        oldest = tick - transient.earliest if transient.witnessed else np.inf
         onsets = tick - AGES[: np.searchsorted(AGES, min(oldest, self.network.ages[-1] / 2))]
         if transient.witnessed and tick > transient.opened:
             onsets = np.append(onsets, transient.opened - AGES[:24])

@@ -28,6 +28,7 @@ class Verdict(Struct):
 
 class Transient(Struct):
     opened: int
+    earliest: int  # that its onset can have been
     baseline: np.ndarray
     baseline_counts: np.ndarray  # all 0 where the monitor came too late to see the plant steady
     residuals: np.ndarray  # the best hypothesis's, as a running mean
@@ -44,9 +45,14 @@ class Transient(Struct):
 
     @classmethod
     def opening(
-        cls, tick: int, baseline: np.ndarray, counts: np.ndarray, evidence: np.ndarray
+        cls,
+        tick: int,
+        earliest: int,
+        baseline: np.ndarray,
+        counts: np.ndarray,
+        evidence: np.ndarray,
     ) -> "Transient":
-        return cls(tick, baseline, counts, np.zeros(len(counts)), evidence)
+        return cls(tick, earliest, baseline, counts, np.zeros(len(counts)), evidence)
 
     @property
     def witnessed(self) -> bool:

@@ -42,6 +42,7 @@ def state_type(plant: Plant, alarms: int) -> np.dtype:
         ("baseline", "<f4", (instruments,)),
         ("baseline_count", "<f4", (instruments,)),
         ("calm_ticks", "<i8"),
+        ("last_calm", "<i8"),
         ("favourite", "<i8"),
         ("next_look", "<i8"),
         # alarms

@@ -22,7 +22,8 @@ CASES = {
     "one wild time ahead": ([10, 9e99, 20, 30], [1, 1, 1, 1]),
     "one wild time, not far ahead": ([10, 300, 20, 30], [1, 1, 1, 1]),
     "one wild time behind": ([10, -9e99, 20], [1, JUMP, 1]),
-    "clock set forward": ([10, 3620, 3630, 3640], [1, 1, 1, 1]),
+    "outage": ([10, 3620, 3630, 3640], [1, 1, 361, 1]),
+    "clock set to another origin": ([10, 1.8e9, 1.8e9 + 10, 1.8e9 + 20], [1, 1, 1, 1]),
     "clock set back": ([10, -3580, -3570, -3560], [1, JUMP, 1, 1]),
 }
 

@@ -7,7 +7,7 @@ import pytest
 
 from monitor.errors import InputError
 from producers.drills import drill, sizes
-from tests.monitor.feeds import ONSET, assess, blanked, changes, labels, raised
+from tests.monitor.feeds import ONSET, assess, blanked, changes, labels, raised, snapshots
 
 SIZED = ["LOCA", "SLBIC", "SGATR", "SGBTR", "FLB", "LLB", "LR", "RI"]
 
@@ -124,3 +124,12 @@ def test_a_drill_must_be_one_that_was_trained(bundle, arguments, cause):
 
 def test_every_scenario_can_be_drilled(bundle):
     assert tuple(sizes(bundle)) == bundle.plant.labels
+
+
+@pytest.mark.parametrize("outage", ["no readings", "no snapshots"])
+@pytest.mark.parametrize("scenario", ["LOCA", "SGATR", "LR"])
+def test_a_fault_that_begins_during_an_outage(bundle, engine, plant, scenario, outage):
+    feed = snapshots(plant, blanked(plant, drill(bundle, scenario, 30), plant.tags, 25, 110))
+    last = engine.fresh().assess(feed if outage == "no readings" else feed[:25] + feed[110:])[-1]
+    assert last.scenario.label == scenario
+    assert last.severity.mean == pytest.approx(30, abs=4)
