@@ -17,6 +17,7 @@ FAVOURED = 4  # nats behind the trees' leader within which a scenario is tried f
 OPENING_TICKS = 4
 IN_VIEW_TICKS = 35  # up to this age, the window still holds the onset and what led up to it
 NEGLIGIBLE = 0.08  # a slice of less weight is only checked against the verdict
+JOLT = 8  # deviations in one tick. Two such jumps put the onset in the last few
 RECOVERY_TICKS = 12
 LONGEST_WAIT = 180  # ticks between searches
 
@@ -111,24 +112,36 @@ class Tracker:
         favoured = sight.evidence >= sight.evidence[1:].max() - FAVOURED
         if former:
             favoured[former.label] = True
-        onsets = self._onsets(transient, sight.tick)
-        for labels in (favoured, np.ones_like(favoured)):
+        every_onset = self._onsets(transient, sight.tick)
+        attempts = [(favoured, every_onset), (np.ones_like(favoured), every_onset)]
+        if age < OPENING_TICKS and transient.witnessed and _abrupt(sight.window[-2 - age :]):
+            attempts[0] = favoured, transient.opened - AGES[AGES < 3]
+        elif former and age > in_view:
+            del attempts[1]
+        for labels, onsets in attempts:
+            # Before the earliest onset, all hypotheses expect the baseline alike.
+            telling = (
+                max(np.count_nonzero(slices.tick > onsets.min()), 2)
+                if transient.witnessed
+                else None
+            )
+            seen = Slice(*(each[:telling] for each in slices))
             beam, error = search(
-                self.network, candidates(self.network, labels, onsets), slices, reference
+                self.network, candidates(self.network, labels, onsets), seen, reference
             )
             verdict = self._judge(transient, beam, sight, sight.evidence)
             residuals = self._replayed(verdict, slices, reference)
             verdict.misfit = self.critic.misfit(residuals, verdict.label == 0)
             opening = self._oddness(transient, verdict, sight, reference)
             verdict.strangeness = max(verdict.misfit, opening)
-            if verdict.strangeness <= 1 or labels.all() or (former and age > in_view):
+            if verdict.strangeness <= 1:
                 break
         transient.searched = sight.tick
         # The old beam remembers signs that have left the window. Only a far better fit replaces it.
         if former and age > in_view and verdict.misfit > min(1, former.misfit / 2):
             return
         transient.beam, transient.verdict, transient.residuals = beam, verdict, residuals
-        self.weighed(slices, error, 1, afresh=True)
+        self.weighed(seen, error, 1, afresh=True)
         transient.oddness = opening
         if age <= in_view or (former and former.label != verdict.label):
             transient.early_misfit = verdict.misfit
@@ -200,6 +213,10 @@ def _worth_searching(transient: Transient, sight: Sight) -> bool:
         return False
     crowded = age < min(IN_VIEW_TICKS, transient.early_ticks) and beam.crowded(transient.temper())
     return bool(crowded or disputed or verdict.strangeness > 1)
+
+
+def _abrupt(rows: np.ndarray) -> bool:
+    return bool(np.count_nonzero(np.abs(rows[1] - rows[0]) > JOLT) >= 2)
 
 
 def _pooled(rows: np.ndarray, tick: int) -> Slice:
