@@ -19,7 +19,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from monitor.bundle import Bundle, load_bundle
-from monitor.messages import Snapshot
+from monitor.messages import NORMAL, Snapshot
 from monitor.service.kafka import Connection
 from tools import traffic
 from tools.broker import Broker
@@ -55,8 +55,8 @@ class Soak:
 
 
 def passing_units(bundle: Bundle, places: int, rng: random.Random) -> Iterator[Snapshot]:
-    """Each place is taken by one new unit after another. One in ten just falls silent."""
-    drills = [traffic.transient(bundle, "drill", 200, rng) for _ in range(30)]
+    """One new unit after another in each place. Half are healthy; one in ten just falls silent."""
+    drills = [traffic.transient(bundle, "drill", 200, rng, kind) for kind in [NORMAL, None] * 15]
     names = (f"unit-{number}" for number in itertools.count())
 
     def tenants() -> Iterator[Snapshot]:
@@ -85,6 +85,8 @@ async def soak(connection: Connection, snapshots: int, units: int, seed: int) ->
                 await traffic.publish(producer, connection, itertools.islice(source, step))
                 await until(partial(assessed, (sample - 1) * step), "the worker to keep up")
                 result.memory_mb.append(await worker.total("process_resident_memory_bytes") / 1e6)
+                if sample % 10 == 0:
+                    print(f"{sample * step} sent, {result.memory_mb[-1]:.0f} MB", file=sys.stderr)
         await traffic.drained(connection)
         await until(empty, "every unit to be forgotten")
         result.assessed = int(await worker.total("corewatch_assessments_total"))
