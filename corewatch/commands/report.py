@@ -1,5 +1,6 @@
 """`corewatch report`: a self-contained debrief of one recording."""
 
+import gc
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -26,6 +27,7 @@ def command(
     from monitor.bundle import load_bundle
     from producers import offline, recordings
 
+    gc.set_threshold(1_000_000)  # assessments are many small lists, and hold no cycles
     models = load_bundle(bundle)
     whole = recordings.read(recording, recordings.with_aliases(models.plant, plant), hold)
     said = chain.from_iterable(offline.assess(models, [[whole]]))

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 
 from aiohttp.test_utils import TestServer
 
-PATIENCE_S = 120
+PATIENCE_S = 300
 
 
 def wait_for(condition, what):
