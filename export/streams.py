@@ -15,7 +15,6 @@ from monitor.plant import Plant
 from monitor.rules import TRUE
 from producers.faults import FAULTS, offset, with_fault
 
-HEALTHY_SHARE = 0.12
 FEWEST_STREAMS = 24  # of one scenario in an epoch, however few its runs
 SAME_START = 6  # deviations within which two runs begin in the same state
 
@@ -29,6 +28,7 @@ class Wear:
     losses: float = 0.5
     late: float = 0.2
     noise: float = 0.88
+    healthy: float = 0.12  # streams with no fault at all, for each one with a fault
 
 
 class Epoch(NamedTuple):
@@ -78,7 +78,7 @@ class Streams:
         self.runs = [
             run for run in faulty for _ in range(-(-FEWEST_STREAMS // counts[run.scenario]))
         ]
-        wanted = max(HEALTHY_SHARE, 1 / len(plant.labels)) * len(self.runs)
+        wanted = max(wear.healthy, 1 / len(plant.labels)) * len(self.runs)
         self.runs += self.healthy * int(np.ceil(wanted / len(self.healthy)))
         self.events = [plant.rule(event.when) for event in plant.events]
 

@@ -12,7 +12,7 @@ from export.streams import Epoch, Streams, Wear
 from monitor.engine.windows import Scaling
 from monitor.plant import Plant
 
-ROWS = 240_000
+ROWS = 500_000
 ROUNDS = 50
 FAINTEST = 4  # deviations. A fainter fault cannot be seen, and would teach the trees to guess
 SETTINGS = {
@@ -33,7 +33,7 @@ SETTINGS = {
 def train_trees(
     plant: Plant, runs: list[Run], scaling: Scaling, effort: float, seed: int
 ) -> lightgbm.Booster:
-    streams = Streams(plant, runs, Wear(lying=0.15, moved_start=0.2), seed)
+    streams = Streams(plant, runs, Wear(lying=0.15, moved_start=0.2, healthy=0.8), seed)
     tables: list[np.ndarray] = []
     labels: list[np.ndarray] = []
     while sum(map(len, labels)) < ROWS * min(effort, 1):
@@ -52,7 +52,7 @@ def train_trees(
 
 def _sample(epoch: Epoch, rng: np.random.Generator) -> np.ndarray:
     """Most of a fault's first snapshots, and a thinning share of the later ones."""
-    share = np.where(epoch.age > 0, 0.04 + 2 / (epoch.age.clip(1) + 1), 0.15)
+    share = np.where(epoch.age > 0, 0.025 + 1.5 / (epoch.age.clip(1) + 1), 0.07)
     visible = (epoch.left >= 0) & ((epoch.age == 0) | (epoch.departure > FAINTEST))
     return np.flatnonzero(visible & (rng.random(len(share)) < share))
 

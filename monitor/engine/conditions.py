@@ -11,6 +11,7 @@ from monitor.rules import FALSE, TRUE, Rule
 DEADBAND = 6  # deviations of an instrument's noise
 MOST_LOST = 5  # more lost instruments than this share one alarm
 FIRST_DOUBT, LAST_DOUBT = 0.004, 0.1  # what may be left when a scenario is named, early and late
+FAINT_TICKS = 18  # a fault that leaves the readings within normal operation must last so long
 LIKELY, UNLIKELY = 0.6, 0.15
 
 Pair = tuple[np.ndarray, np.ndarray]
@@ -62,10 +63,11 @@ def _scenarios(found: Findings) -> Pair:
     normal, named, unknown = np.split(diagnosis.probabilities, [1, -1], axis=1)
     # Among the trained scenarios: whether any of them fits at all is the unknown alarm's question.
     shares = named / np.maximum(1 - unknown, 1e-12)
-    sure = (shares > 1 - doubt[:, None]) & (unknown < 0.1)
+    plain = (~diagnosis.usual | (age >= FAINT_TICKS))[:, None]
+    sure = (shares > 1 - doubt[:, None]) & (unknown < 0.1) & plain
     decided = sure.any(axis=1, keepdims=True)
     torn = shares.max(axis=1, keepdims=True) < 1 - 2.5 * doubt[:, None]
-    undecided = torn & (normal < FIRST_DOUBT) & (unknown < 0.5)
+    undecided = torn & (normal < FIRST_DOUBT) & (unknown < 0.5) & plain
     seeing = ~diagnosis.blind[:, None]
     on = [sure, unknown > 0.5, undecided]
     off = [(shares < 0.2) & (unknown < 0.5), unknown < 0.2, (decided | (normal > 0.5)) & seeing]

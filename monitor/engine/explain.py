@@ -17,7 +17,7 @@ from monitor.engine.engine import ROWS, Engine
 from monitor.engine.findings import Findings
 from monitor.engine.network import Slice, normalised
 from monitor.engine.shapley import Game, shapley_values
-from monitor.engine.tracker import HUMILITY, Tracker
+from monitor.engine.tracker import HUMILITY, Tracker, scenario_odds
 from monitor.engine.transient import Transient
 from monitor.engine.windows import Features
 from monitor.errors import InputError
@@ -105,6 +105,7 @@ class _Moment(Engine):
     def _report(self, found: Findings) -> list[Assessment]:
         self.window, self.label = found.windows[-1], int(found.labels[-1])
         self.transient = found.diagnosis.transients[-1]
+        self.usual = bool(found.diagnosis.usual[-1])
         self.probabilities = found.diagnosis.probabilities[-1]
         return super()._report(found)
 
@@ -176,5 +177,5 @@ class _Moment(Engine):
         excess = np.maximum(whole - whole[kept].max() + OUT_OF_THE_RUNNING, 0) * ~kept
         scores = beam.log_prior + coalitions @ (factors - excess[:, None] / factors.shape[1]).T
         if evidence is not None:
-            scores += transient.tree_weight() * evidence[:, network.label[beam.faults]]
+            scores += scenario_odds(transient, evidence, self.usual)[:, network.label[beam.faults]]
         return beam, scores

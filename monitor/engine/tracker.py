@@ -18,6 +18,7 @@ OPENING_TICKS = 4
 IN_VIEW_TICKS = 35  # up to this age, the window still holds the onset and what led up to it
 NEGLIGIBLE = 0.08  # a slice of less weight is only checked against the verdict
 JOLT = 8  # deviations in one tick. Two such jumps put the onset in the last few
+WANDER = 4  # nats for a healthy plant within its envelope, where it is never quite steady
 RECOVERY_TICKS = 12
 LONGEST_WAIT = 180  # ticks between searches
 
@@ -51,8 +52,8 @@ class Tracker:
             self._search(transient, sight, reference)
         transient.sliced = sight.tick
         assert transient.verdict
-        if transient.verdict.strangeness > 1 and not sight.usual:
-            return True
+        if transient.verdict.strangeness > 1:
+            return not sight.usual  # within the envelope, what no fault explains is a manoeuvre
         return transient.verdict.label != 0 and transient.recovered_ticks < RECOVERY_TICKS
 
     def weighed(self, seen: Slice, error: np.ndarray, weight: float, afresh: bool) -> None:
@@ -163,7 +164,8 @@ class Tracker:
         network = self.network
         labels = network.label[beam.faults]
         weights = normalised(
-            beam.scores(transient.temper()) + transient.tree_weight() * evidence[labels]
+            beam.scores(transient.temper())
+            + scenario_odds(transient, evidence, sight.usual)[labels]
         )
         shares = np.bincount(labels, weights, len(sight.evidence))
         probabilities = (1 - HUMILITY) * shares + HUMILITY * normalised(sight.evidence)
@@ -196,6 +198,13 @@ class Tracker:
         rows = sight.window[-1 - age :]
         seen = Slice(np.arange(transient.opened, sight.tick + 1), rows, np.isfinite(rows))
         return oddness(self.critic.residuals(verdict.fault, verdict.onset, seen, reference))
+
+
+def scenario_odds(transient: Transient, evidence: np.ndarray, usual: bool) -> np.ndarray:
+    """The virtual evidence on the scenario, as log-odds."""
+    odds = transient.tree_weight() * evidence
+    odds[..., 0] += WANDER * usual
+    return odds
 
 
 def _worth_searching(transient: Transient, sight: Sight) -> bool:
