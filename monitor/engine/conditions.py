@@ -63,7 +63,7 @@ def _scenarios(found: Findings) -> Pair:
     normal, named, unknown = np.split(diagnosis.probabilities, [1, -1], axis=1)
     # Among the trained scenarios: whether any of them fits at all is the unknown alarm's question.
     shares = named / np.maximum(1 - unknown, 1e-12)
-    plain = (~diagnosis.usual | (age >= FAINT_TICKS))[:, None]
+    plain = (~diagnosis.usual | (age >= FAINT_TICKS) & ~diagnosis.calm)[:, None]
     sure = (shares > 1 - doubt[:, None]) & (unknown < 0.1) & plain
     decided = sure.any(axis=1, keepdims=True)
     torn = shares.max(axis=1, keepdims=True) < 1 - 2.5 * doubt[:, None]

@@ -27,6 +27,7 @@ class Diagnosis(NamedTuple):
     probabilities: np.ndarray  # by label, with unknown last
     blind: np.ndarray  # too few readings to judge
     usual: np.ndarray  # within the envelope of normal operation
+    calm: np.ndarray  # usual, and normal to the trees as well
     familiar: np.ndarray  # on a course that training has seen
     transients: list[Transient | None]
     verdicts: list[Verdict | None]
@@ -79,7 +80,13 @@ class Tagger:
             verdicts += [unit.transient.verdict if unit.transient else None for unit in units]
         familiar = np.array([not each or each.misfit <= 1 for each in verdicts])
         return Diagnosis(
-            _probabilities(evidence, verdicts, blind), blind, usual, familiar, transients, verdicts
+            _probabilities(evidence, verdicts, blind),
+            blind,
+            usual,
+            calm,
+            familiar,
+            transients,
+            verdicts,
         )
 
     def _look(self, unit: Unit, state: np.void, sight: Sight, fresh: np.ndarray) -> None:
