@@ -8,7 +8,7 @@ from monitor.engine import Engine
 from monitor.messages import Assessment
 from producers.recordings import Recording, snapshots
 
-BATCH = 4096
+BATCH = 2048  # larger ones take more memory and are no faster
 
 
 def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list[Assessment]]:
