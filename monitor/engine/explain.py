@@ -115,9 +115,8 @@ class _Moment(Engine):
         if self.transient:
             beam, weights = self._posterior(self.transient, coalitions, evidence)
             members = self.tagger.network.label[beam.faults, None] == np.arange(evidence.shape[1])
-            probabilities = (1 - HUMILITY) * normalised(
-                weights
-            ) @ members + HUMILITY * probabilities
+            shares = self.transient.calibrated(normalised(weights) @ members)
+            probabilities = (1 - HUMILITY) * shares + HUMILITY * probabilities
         if self.label == len(self.plant.labels):
             return 1 - probabilities[:, 0]
         return probabilities[:, self.label] * (1 - self.probabilities[-1])
@@ -126,7 +125,8 @@ class _Moment(Engine):
         assert self.transient
         beam, scores = self._posterior(self.transient, coalitions, None)
         own = self.tagger.network.label[beam.faults] == self.label
-        return normalised(scores[:, own]) @ self.tagger.network.size[beam.faults[own]]
+        weights = normalised(scores[:, own] * self.transient.size_temper())
+        return weights @ self.tagger.network.size[beam.faults[own]]
 
     def forecast(self, target: int, horizon: int) -> Game:
         return lambda present: self.forecaster(

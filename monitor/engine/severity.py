@@ -5,6 +5,7 @@ import numpy as np
 from monitor.engine.network import Network
 
 TAILS = np.array([0.05, 0.95])
+SLACK = 0.012  # of the size: an onset between two snapshots is placed only so well
 
 
 def size_estimate(network: Network, faults: np.ndarray, weights: np.ndarray) -> list[float]:
@@ -15,7 +16,8 @@ def size_estimate(network: Network, faults: np.ndarray, weights: np.ndarray) -> 
     edges = sizes.min() + step * (np.arange(len(mass) + 1) - 0.5)
     low, high = np.interp(TAILS, np.append(0, mass.cumsum()), edges).tolist()
     mean = float(weights @ sizes / weights.sum())
-    return [round(each, 2) for each in (mean, max(min(low, mean), 0.0), max(high, mean))]
+    below, above = np.hypot([max(mean - low, 0), max(high - mean, 0)], SLACK * mean).tolist()
+    return [round(each, 2) for each in (mean, max(mean - below, 0.0), mean + above)]
 
 
 def information(

@@ -52,6 +52,8 @@ class Tracker:
             self._search(transient, sight, reference)
         transient.sliced = sight.tick
         assert transient.verdict
+        if transient.verdict.misfit <= 1:
+            transient.fitted = sight.tick
         if transient.verdict.strangeness > 1:
             return not sight.usual  # within the envelope, what no fault explains is a manoeuvre
         return transient.verdict.label != 0 and transient.recovered_ticks < RECOVERY_TICKS
@@ -127,9 +129,12 @@ class Tracker:
                 else None
             )
             seen = Slice(*(each[:telling] for each in slices))
-            beam, error = search(
-                self.network, candidates(self.network, labels, onsets), seen, reference
-            )
+            beam = candidates(self.network, labels, onsets)
+            if former and transient.witnessed and transient.proven(sight.tick):
+                # One window cannot overrule a whole early course. Another name needs a new onset.
+                new = beam.onsets > max(transient.fitted - WINDOW, former.onset + OPENING_TICKS)
+                beam = beam.only(new | np.isin(self.network.label[beam.faults], (0, former.label)))
+            beam, error = search(self.network, beam, seen, reference)
             verdict = self._judge(transient, beam, sight, sight.evidence)
             residuals = self._replayed(verdict, slices, reference)
             verdict.misfit = self.critic.misfit(residuals, verdict.label == 0)
@@ -167,7 +172,7 @@ class Tracker:
             beam.scores(transient.temper())
             + scenario_odds(transient, evidence, sight.usual)[labels]
         )
-        shares = np.bincount(labels, weights, len(sight.evidence))
+        shares = transient.calibrated(np.bincount(labels, weights, len(sight.evidence)))
         probabilities = (1 - HUMILITY) * shares + HUMILITY * normalised(sight.evidence)
         label = int(probabilities.argmax())
 
@@ -176,7 +181,7 @@ class Tracker:
         best = weights.argmax()
         size, gains = None, np.zeros(len(transient.baseline))
         if network.size_step[faults[best]] > 0:
-            size = size_estimate(network, faults, weights)
+            size = size_estimate(network, faults, weights ** transient.size_temper())
             if np.isnan(sight.window[-1]).any():
                 gains = information(network, faults, sight.tick - onsets, weights)
         return Verdict(probabilities, label, int(faults[best]), float(onsets[best]), size, gains)
@@ -215,8 +220,11 @@ def _worth_searching(transient: Transient, sight: Sight) -> bool:
     age, waited = sight.tick - transient.opened, sight.tick - transient.searched
     if (age < OPENING_TICKS and verdict.strangeness > 1) or age == OPENING_TICKS - 1:
         return True
+    if transient.oddness > 1:
+        return False  # no later fit can undo how it began
     disputed = sight.evidence[verdict.label] < sight.evidence.max() - FAVOURED
-    if disputed and verdict.strangeness > 1 and waited >= RECOVERY_TICKS:
+    lately_fitted = sight.tick - transient.fitted < WINDOW
+    if disputed and verdict.strangeness > 1 and lately_fitted and waited >= RECOVERY_TICKS:
         return True  # a second fault on top of the first
     if waited < min(max(transient.searched - transient.opened, 2), LONGEST_WAIT):
         return False

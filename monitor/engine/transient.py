@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.engine.beam import Beam
+from monitor.engine.windows import WINDOW
 
 TEMPER = 0.9  # the leaves are not quite independent, so their product is raised to this power
 FORMATIVE_TICKS = 24
@@ -37,6 +38,7 @@ class Transient(Struct):
     verdict: Verdict | None = None
     sliced: int = 0  # the last tick that the beam has seen
     searched: int = 0
+    fitted: int = -WINDOW  # the last tick at which the verdict explained the readings
     oddness: float = 0.0  # the misfit of its first snapshots, which is never forgotten
     early_misfit: float = 0.0  # the worst of its early course, under the present beam
     early_ticks: int = EARLY_TICKS
@@ -68,6 +70,21 @@ class Transient(Struct):
         """The trees know no baseline, so they count for less as the onset leaves their view."""
         return 1 / (1 + self.weighed_ticks / 10) if self.witnessed else 1
 
+    def calibrated(self, shares: np.ndarray) -> np.ndarray:
+        """Sharpen or flatten the odds between faults, by factors measured on faint training runs.
+
+        Heavy tails waste evidence when the baseline is known. When it is not, the trees and the
+        network both count one and the same calibration bias.
+        """
+        power = 1.7 - 0.7 * self.tree_weight() if self.witnessed else 0.4
+        faults = shares[..., 1:] ** power
+        faults *= (1 - shares[..., :1]).clip(0) / (faults.sum(axis=-1, keepdims=True) + 1e-300)
+        return np.concatenate([shares[..., :1], faults], axis=-1)
+
+    def size_temper(self) -> float:
+        """Neighbouring sizes share most of their model error, so it does not average out."""
+        return 0.7 if self.witnessed else 0.4
+
     def weight(self, tick: int) -> float:
         """The leaves' errors persist, so once the scenario is settled, later slices count less."""
         settled = self.verdict and self.verdict.probabilities[self.verdict.label] > SETTLED
@@ -82,11 +99,15 @@ class Transient(Struct):
             if violent and age >= SHORTEST_EARLY_TICKS:
                 self.early_ticks = age
 
+    def proven(self, tick: int) -> bool:
+        """Whether the verdict fitted the whole early course."""
+        return tick - self.opened >= self.early_ticks and self.early_misfit < PLAINLY_FAMILIAR
+
     def strangeness(self, misfit: float, tick: int, trees_agree: bool) -> float:
-        """A name that fitted the whole early course survives a late misfit, if the trees agree."""
+        """A proven name survives a late misfit, if the trees agree."""
         if self.witnessed and self.early_misfit > PLAINLY_STRANGE:
             misfit = max(misfit, self.early_misfit)
-        elif tick - self.opened >= self.early_ticks and self.early_misfit < PLAINLY_FAMILIAR:
+        elif self.proven(tick):
             misfit *= not trees_agree
         return max(misfit, self.oddness)
 
