@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 import msgspec
 import numpy as np
 from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
 from aiokafka.structs import RecordMetadata
 
 from monitor.bundle import Bundle
@@ -74,7 +75,13 @@ async def drained(connection: Connection) -> None:
         ends = await consumer.end_offsets(places)
 
         async def covered() -> bool:
-            done = await admin.list_consumer_group_offsets(connection.topic_prefix, None, places)
+            group = connection.topic_prefix
+            try:
+                done = await admin.list_consumer_group_offsets(group, None, places)
+            except KafkaError as error:
+                if error.retriable:  # a new broker has no group coordinator yet
+                    return False
+                raise
             return all(max(0, done[place].offset) >= ends[place] for place in places)
 
         await until(covered, "the workers to checkpoint every snapshot")
