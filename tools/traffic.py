@@ -82,6 +82,6 @@ async def drained(connection: Connection) -> None:
                 if error.retriable:  # a new broker has no group coordinator yet
                     return False
                 raise
-            return all(max(0, done[place].offset) >= ends[place] for place in places)
+            return all(p in done and max(0, done[p].offset) >= ends[p] for p in places)
 
         await until(covered, "the workers to checkpoint every snapshot")
