@@ -7,6 +7,8 @@ from monitor.engine.network import Network, Reference, Slice, normalised
 
 WIDEST, NARROWEST = 256, 32
 LEADERS = 12
+BLOCK = 1024
+THRONG, SAMPLE_EVERY, FAMILIES = 60_000, 13, 3
 CAUTION = 6  # the errors of different leaves and slices go together, so each counts for less
 LOST_CAUSE = 30  # nats behind the leader
 FRESH_ODDS = np.log(1e-4)  # of an onset in a given tick, against a steady plant
@@ -32,7 +34,7 @@ class Beam(Struct):
     def scores(self, temper: float) -> np.ndarray:
         return self.log_prior + temper * self.log_likelihood
 
-    def only(self, chosen: np.ndarray) -> "Beam":
+    def only(self, chosen: np.ndarray | slice) -> "Beam":
         return Beam(
             self.faults[chosen],
             self.onsets[chosen],
@@ -97,8 +99,16 @@ def search(
     """
     slices = slices._replace(levels=slices.levels.astype(np.float32))
     newest = Slice(*(each[0] for each in slices))
-    own_error = CAUTION * network.error(beam.faults, newest.tick - beam.onsets)
-    beam.log_likelihood = beam.fits(network, newest, reference, own_error)
+    if len(beam.faults) > THRONG:  # let a sample of them pick the few families worth a full look
+        sample = beam.only(np.arange(0, len(beam.faults), SAMPLE_EVERY))
+        best = np.full(len(network.starts), -np.inf)
+        np.maximum.at(
+            best, network.family[sample.faults], _first_look(network, sample, newest, reference)
+        )
+        worthy = best >= np.sort(best)[-min(FAMILIES, len(best))]
+        worthy[network.family[network.steady]] = True
+        beam = beam.only(worthy[network.family[beam.faults]])
+    beam.log_likelihood = _first_look(network, beam, newest, reference)
     for stop, most in ((2, 1536), (5, 512), (None, WIDEST)):
         # Not by the prior, which is low for an onset only because its neighbours lie close.
         steady = network.label[beam.faults] == 0
@@ -107,3 +117,19 @@ def search(
         error = beam.shared_error(network, seen, 0.5)
         beam.log_likelihood = beam.fits(network, seen, reference, error)
     return beam, error
+
+
+def _first_look(network: Network, beam: Beam, seen: Slice, reference: Reference) -> np.ndarray:
+    """With no leaders yet, each hypothesis keeps its own error. Blocks stay within the cache."""
+    blocks = (beam.only(slice(at, at + BLOCK)) for at in range(0, len(beam.faults), BLOCK))
+    return np.concatenate(
+        [
+            each.fits(
+                network,
+                seen,
+                reference,
+                CAUTION * network.error(each.faults, seen.tick - each.onsets),
+            )
+            for each in blocks
+        ]
+    )

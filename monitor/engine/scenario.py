@@ -101,17 +101,17 @@ class Tagger:
 
 
 def _opened(state: np.void, sight: Sight) -> Transient:
-    baseline, counts = state["baseline"].copy(), state["baseline_count"].copy()
+    baseline, counts = state["baseline"], state["baseline_count"]
     # A fault that came abruptly has not touched the lag, and a short lead-in cannot spare it.
     if not sight.usual or counts.max() < BASELINE_LAG:
         rows = sight.window[-1 - min(int(state["calm_ticks"]), BASELINE_LAG) : -2]
         counts += np.isfinite(rows).sum(axis=0)
         baseline += np.nansum(rows - baseline, axis=0) / np.maximum(counts, 1)
-    if counts.max() < SHORTEST_BASELINE:
-        counts[:] = 0
+        state["calm_ticks"] = 0  # those rows are in, whether or not the transient lasts
+    counts = counts * (counts.max() >= SHORTEST_BASELINE)
     # A faint fault may have begun while all seemed calm, and any fault while nothing was seen.
     earliest = int(state["last_calm"]) - WINDOW
-    return Transient.opening(sight.tick, earliest, baseline, counts, sight.evidence)
+    return Transient.opening(sight.tick, earliest, baseline.copy(), counts, sight.evidence)
 
 
 def _learn_baseline(state: np.ndarray, levels: np.ndarray, calm: np.ndarray) -> None:
