@@ -20,6 +20,9 @@ lint: $(VENV)/.development
 kafka:  ## A real broker on 127.0.0.1:9092; needs Java 17 and Maven
 	$(PYTHON) -m tools.broker $(ARGS)
 
+bench: $(VENV)/.development  ## make bench DATA=NPPAD-FOLDER [ARGS="PART ..."]; see docs/performance.md
+	$(BIN)/python -m benchmarks "$(or $(DATA),$(error Set DATA to the NPPAD folder; `corewatch fetch` gets it))" $(ARGS)
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 

@@ -1,0 +1,1 @@
+"""Corewatch beside a plain build and a peer. docs/performance.md has the results."""

@@ -1,0 +1,171 @@
+"""A worker with its default settings and a live fleet: delay, processor time and memory."""
+
+import asyncio
+import gc
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from benchmarks.fleet import CALM_ROUNDS, MIXES, Fleet
+from benchmarks.rig import Rig, Table, Topics, cpu_s, memory_mb, open_topics
+from monitor.service.records import UNIT_KEY, Keyed
+from tools import traffic
+from tools.workers import PATIENCE_S, Worker
+
+BACKLOG = range(CALM_ROUNDS, 2 * CALM_ROUNDS)
+BURSTS = 3
+SCRAPE_S = 5  # as in deploy/prometheus
+NEAR_S = 0.05  # a snapshot this close to a scrape or a checkpoint counts as during it
+# Units, and the periods that they run live. Each run spans a checkpoint of every unit.
+FLEETS = {1000: 4, 10_000: 2}
+
+
+class Moment(msgspec.Struct, frozen=True):
+    """The part that a snapshot and its assessment have in common."""
+
+    unit: str
+    time: float
+
+
+moment_of = msgspec.json.Decoder(Moment).decode
+
+
+@dataclass
+class Watch:
+    """A worker as a producer, a consumer and Prometheus see it. Times are the wall clock's."""
+
+    topics: Topics
+    worker: Worker
+    scrapes: list[tuple[float, float]] = field(default_factory=list)
+    memory_mb: list[float] = field(default_factory=list)
+    sizes: dict[str, float] = field(default_factory=dict)  # mean bytes of a record
+
+    async def scrape(self) -> None:
+        while True:
+            began = time.time()
+            await self.worker.get("/metrics")
+            self.scrapes.append((began, time.time()))
+            for _ in range(SCRAPE_S * 5):
+                self.memory_mb.append(memory_mb(self.worker.process))
+                await asyncio.sleep(0.2)
+
+    async def play(self, records: Sequence[Keyed], span_s: float) -> np.ndarray:
+        """Publish evenly over the span. Returns when each was due, and when its answer was read."""
+        consumer, places = self.topics.consumer, self.topics.places("assessments")
+        consumer.assign(places)
+        for place, end in (await consumer.end_offsets(places)).items():
+            consumer.seek(place, end)
+        moments = [moment_of(value or b"") for _, value in records]
+        due = time.time() + 0.1 + np.linspace(0, span_s, len(records), endpoint=False)
+        async with asyncio.timeout(span_s + PATIENCE_S):
+            _, read = await asyncio.gather(self._send(records, due), self._read(len(records)))
+        return np.column_stack([due, [read[each] for each in moments]])
+
+    async def _send(self, records: Sequence[Keyed], due: np.ndarray) -> None:
+        topic = self.topics.connection.topic("snapshots")
+        for (key, value), at in zip(records, due.tolist(), strict=True):
+            if (wait_s := at - time.time()) > 0:
+                await asyncio.sleep(wait_s)
+            await self.topics.producer.send(topic, value, key)
+
+    async def _read(self, count: int) -> dict[Moment, float]:
+        read, total = dict[Moment, float](), 0
+        while len(read) < count:
+            for records in (await self.topics.consumer.getmany(timeout_ms=1000)).values():
+                read |= dict.fromkeys((moment_of(each.value) for each in records), time.time())
+                total += sum(each.serialized_value_size for each in records)
+        self.sizes["assessment"] = total / count
+        return read
+
+    async def checkpoints(self) -> list[tuple[float, float]]:
+        saved = [
+            (each.timestamp / 1000, each.serialized_value_size)
+            async for each in traffic.records_of(self.topics.connection, "checkpoints")
+            if each.key.startswith(UNIT_KEY)
+        ]
+        self.sizes["checkpoint"] = np.mean([size for _, size in saved]) if saved else np.nan
+        return [(at, at) for at, _ in saved]
+
+
+def during(trips: np.ndarray, spans: Sequence[tuple[float, float]]) -> np.ndarray:
+    """The trips that overlap one of the spans, which must not nest."""
+    starts, ends = np.array(sorted(spans)).reshape(-1, 2).T
+    begun = np.searchsorted(starts - NEAR_S, trips[:, 1], "right")
+    return trips[begun > np.searchsorted(ends + NEAR_S, trips[:, 0])]
+
+
+def delay_ms(trips: np.ndarray, percentile: float) -> float:
+    return 1000 * np.percentile(trips[:, 1] - trips[:, 0], percentile) if len(trips) else np.nan
+
+
+async def measure(rig: Rig) -> Table:
+    gc.set_threshold(1_000_000)  # a pause here would count against the worker
+    figures = {}
+    for units, periods in FLEETS.items():
+        rounds = BACKLOG.stop + periods + BURSTS
+        fleet = rig.library.fleet(
+            rig.scaled(units), rounds, MIXES["one in ten"], stagger=BACKLOG.stop - CALM_ROUNDS + 4
+        )
+        figures[fleet.units] = await watch(rig, fleet, periods, fleet.plant.period_s)
+    (few, small), (many, large) = figures.items()
+    rows = [[name, f"{small[name]:,.0f}", f"{large[name]:,.0f}"] for name in small]
+    growth_kb = 1000 * (large["Memory at most, MB"] - small["Memory at most, MB"]) / (many - few)
+    return Table(
+        "A live fleet on one worker",
+        ["Figure", f"{few:,} units", f"{many:,} units"],
+        [*rows, ["Growth of that memory, KB a unit", "", f"{growth_kb:.0f}"]],
+    )
+
+
+async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[str, float]:
+    """A backlog, then the units spread over the period, then all of them at once."""
+    live = range(BACKLOG.stop, BACKLOG.stop + periods)
+    connection = rig.connection()
+    async with open_topics(connection) as topics:
+        with Worker(connection) as worker:
+            await worker.ready()
+            seen = Watch(topics, worker)
+            scraping = asyncio.create_task(seen.scrape())
+            backlog_s = await _backlog_s(seen, fleet)
+            records, spent = fleet.records(live), cpu_s(worker.process)
+            trips = await seen.play(records, periods * period_s)
+            live_s = cpu_s(worker.process) - spent
+            bursts = [
+                delay_ms(await seen.play(fleet.records(range(tick, tick + 1)), 0), 100)
+                for tick in range(live.stop, len(fleet.values))
+            ]
+            scraping.cancel()
+            with suppress(asyncio.CancelledError):
+                await scraping
+    saving, scraped = during(trips, await seen.checkpoints()), during(trips, seen.scrapes)
+    return {
+        "Backlog, µs a snapshot": 1e6 * backlog_s,
+        "Live, µs a snapshot": 1e6 * live_s / len(trips),
+        "Live, % of a core": 100 * live_s / (periods * period_s),
+        "Delay, median, ms": delay_ms(trips, 50),
+        "Delay, 99%, ms": delay_ms(trips, 99),
+        "Delay, 99% during a scrape, ms": delay_ms(scraped, 99),
+        "Delay, 99% during a checkpoint, ms": delay_ms(saving, 99),
+        "Delay, longest, ms": delay_ms(trips, 100),
+        "Snapshots timed": len(trips),
+        "Of those, during a scrape": len(scraped),
+        "Of those, during a checkpoint": len(saving),
+        "All at once, last one out, median, ms": float(np.median(bursts)),
+        "All at once, last one out, worst, ms": max(bursts),
+        "Bytes a snapshot": float(np.mean([len(value or b"") for _, value in records])),
+        **{f"Bytes of each {name}": size for name, size in seen.sizes.items()},
+        "Memory at most, MB": max(seen.memory_mb),
+    }
+
+
+async def _backlog_s(seen: Watch, fleet: Fleet) -> float:
+    """Processor time a snapshot."""
+    process, backlog = seen.worker.process, fleet.records(BACKLOG)
+    await seen.topics.put_through(fleet.records(range(BACKLOG.start)), [process])
+    spent = cpu_s(process)
+    await seen.topics.put_through(backlog, [process])
+    return (cpu_s(process) - spent) / len(backlog)

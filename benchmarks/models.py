@@ -1,0 +1,87 @@
+"""The model work alone, in this process: the engine beside the papers' models."""
+
+import gc
+import time
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from benchmarks.fleet import CALM_ROUNDS, MIXES, Fleet
+from benchmarks.rig import Rig, Table
+from monitor.engine import Engine
+from monitor.messages import Snapshot
+from producers.faults import with_noise
+from producers.offline import BATCH
+from producers.recordings import Recording
+
+ROUNDS = CALM_ROUNDS + 20
+
+
+async def measure(rig: Rig) -> Table:
+    gc.set_threshold(1_000_000)  # as the commands do
+    costs = _plain(rig) | _engine(rig)
+    plain = costs["Plain build, all three"]
+    return Table(
+        "Model work on one core",
+        ["Work", "µs a snapshot", "Snapshots a CPU-second", "Times the plain build"],
+        [
+            [name, f"{1e6 * s:,.0f}", f"{1 / s:,.0f}", f"{plain / s:.1f}"]
+            for name, s in costs.items()
+        ],
+    )
+
+
+def _plain(rig: Rig) -> dict[str, float]:
+    fleet, papers = rig.library.fleet(rig.scaled(25), ROUNDS, 1), rig.papers
+    singles = list(_singles(fleet))
+    rows = [[(s.unit, np.array(list(s.values.values())))] for [s] in singles]
+    papers.assess("warm-up", singles[0][0].values)
+    return {
+        "Plain build, GRU": cost_s(lambda each: papers.forecast(*each[0]), rows),
+        "Plain build, tree": cost_s(lambda each: papers.scenario(each[0][1]), rows),
+        "Plain build, pgmpy": cost_s(lambda each: papers.severity(each[0].values), singles),
+        "Plain build, all three": cost_s(lambda s: papers.assess(s[0].unit, s[0].values), singles),
+    }
+
+
+def _engine(rig: Rig) -> dict[str, float]:
+    engine, library, units = Engine(rig.bundle), rig.library, rig.scaled(1000)
+    costs = {
+        f"Engine, {units:,} units, {mix}": _fleet_s(engine, library.fleet(units, ROUNDS, share))
+        for mix, share in MIXES.items()
+    }
+    costs["Engine, whole recordings"] = cost_s(engine.fresh().assess, _recordings(rig))
+    singles = _singles(library.fleet(rig.scaled(30), ROUNDS, MIXES["one in ten"]))
+    return costs | {"Engine, one snapshot a call": cost_s(engine.fresh().assess, singles)}
+
+
+def _fleet_s(models: Engine, fleet: Fleet) -> float:
+    engine = models.fresh()
+    for tick in range(CALM_ROUNDS):
+        engine.assess(fleet.snapshots(tick))
+    return cost_s(engine.assess, map(fleet.snapshots, range(CALM_ROUNDS, ROUNDS)))
+
+
+def _singles(fleet: Fleet) -> Iterable[list[Snapshot]]:
+    return ([each] for each in chain.from_iterable(map(fleet.snapshots, range(ROUNDS))))
+
+
+def _recordings(rig: Rig) -> Iterable[list[Snapshot]]:
+    """One after another, in the batches that `assess` makes."""
+    plant, rng, feed = rig.bundle.plant, np.random.default_rng(0), []
+    for number, run in enumerate(list(rig.library.accidents.values())[: rig.scaled(50)]):
+        noisy = Recording(str(number), run.times, with_noise(plant, run.values, rng))
+        feed += noisy.snapshots(plant)
+    return (feed[at : at + BATCH] for at in range(0, len(feed), BATCH))
+
+
+def cost_s(work: Callable[[Any], object], batches: Iterable[list]) -> float:
+    """Processor time an item. Making the batches does not count."""
+    spent, items = 0.0, 0
+    for batch in batches:
+        began = time.process_time()
+        work(batch)
+        spent, items = spent + time.process_time() - began, items + len(batch)
+    return spent / items
