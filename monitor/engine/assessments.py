@@ -75,7 +75,7 @@ class Assessor:
             yield Scenario(ranked[0].label, ranked[0].probability, ranked, onset)
 
     def _severities(self, found: Findings) -> Iterator[Severity | None]:
-        troubled = found.states.any(axis=1).tolist()
+        troubled = set(np.flatnonzero(found.states.any(axis=1)).tolist())
         rows = zip(found.diagnosis.verdicts, found.labels.tolist(), strict=True)
         for row, (verdict, label) in enumerate(rows):
             if verdict is None or verdict.size is None or verdict.label != label:
@@ -86,7 +86,7 @@ class Assessor:
             if kind.size_unit:
                 scale = kind.size_per_point
                 physical = Size(mean * scale, low * scale, high * scale, kind.size_unit)
-            restore = self._most_missed(verdict, found.states[row]) if troubled[row] else None
+            restore = self._most_missed(verdict, found.states[row]) if row in troubled else None
             yield Severity(mean, low, high, physical, restore)
 
     def _most_missed(self, verdict: Verdict, states: np.ndarray) -> str | None:
