@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.rig import ROOT, Rig, Table
-from export.nppad import TABLES
 from producers.faults import with_noise
 from producers.recordings import find, read
 
+ONE = "LOCA/53.csv"
 WEEK_S = 7 * 86_400
 REPEATS, REPEAT_BELOW_S = 3, 2.5  # a quick command's time is the median of several runs
 API = "import sys, corewatch; corewatch.assess(sys.argv[1])"
@@ -28,9 +28,8 @@ async def measure(rig: Rig) -> Table:
 
 def _cases(rig: Rig) -> dict[str, list[object]]:
     run, page = ["-m", "corewatch"], rig.folder / "report.html"
-    one = next(e.path for e in rig.library.entries if (e.scenario, e.size) == ("LOCA", 43))
-    files = list(find([one.parents[2] / TABLES]).values())
-    files = files[:: round(1 / rig.scale)]
+    tables = rig.library.entries[0].path.parents[1]
+    one, files = tables / ONE, list(find([tables]).values())[:: round(1 / rig.scale)]
     week, last_s = _week(rig, one)
     connection = rig.connection()
     replay = ["replay", "--speed", "max", "--noise", "--broker", connection.broker]
