@@ -13,9 +13,10 @@ from monitor.engine.windows import WINDOW, Features, Scaling, windows_at
 from monitor.messages import NORMAL
 from monitor.plant import Plant
 from monitor.rules import TRUE
-from producers.faults import FAULTS, offset, with_fault
+from producers.faults import Fault, offset, with_fault
 
 FEWEST_STREAMS = 24  # of one scenario in an epoch, however few its runs
+LIES: dict[Fault, float] = {"stick": 0.15, "zero": 0.1, "step": 0.35, "drift": 0.3, "spike": 0.1}
 SAME_START = 6  # deviations within which two runs begin in the same state
 
 
@@ -147,14 +148,11 @@ class Streams:
         while start < len(values):
             stop = start + int(rng.integers(5, 130))
             column = int(rng.integers(values.shape[1]))
-            believed = self.plant.instruments[column].believe_rise
-            error = np.exp(rng.uniform(np.log(8), np.log(200))) * rng.choice(
-                [-1, -1 if believed else 1]
-            )
-            fault = FAULTS[1 + rng.choice(len(FAULTS) - 1, p=[0.15, 0.1, 0.35, 0.3, 0.1])]
-            values[start:stop] = with_fault(
-                self.plant, values[start:stop], fault, column, 0, error, 100
-            )
+            error = np.exp(rng.uniform(np.log(8), np.log(200)))
+            error *= rng.choice([-1, -1 if self.plant.instruments[column].believe_rise else 1])
+            fault = list(LIES)[rng.choice(len(LIES), p=list(LIES.values()))]
+            span = slice(start, stop)
+            values[span] = with_fault(self.plant, values[span], fault, column, 0, error, 100)
             start = stop + int(rng.integers(-15, 25).clip(start - stop + 1))
         return values
 

@@ -28,18 +28,37 @@ class Rule:
             [_parse(part, tags) for part in re.split(r"\sand\s", alternative)]
             for alternative in re.split(r"\sor\s", text)
         ]
+        self._alone = Rules([self])
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """The truth for each row of `values`."""
+        return self._alone(values)[:, 0]
+
+
+class Rules:
+    """Many rules in one pass. None stands for a rule that never holds."""
+
+    def __init__(self, rules: Sequence[Rule | None]) -> None:
+        self.count = len(rules)
+        self.places = [place for place, rule in enumerate(rules) if rule]
+        given = [rule.alternatives for rule in rules if rule]
+        alternatives = [each for rule in given for each in rule]
+        table = np.array([each for group in alternatives for each in group]).reshape(-1, 3)
+        self.columns, self.signs, self.thresholds = table[:, 0].astype(int), *table.T[1:]
+        self.ands = np.cumsum([0, *map(len, alternatives)])[:-1]
+        self.ors = np.cumsum([0, *map(len, given)])[:-1]
 
     def __call__(self, values: np.ndarray, slack: np.ndarray | None = None) -> np.ndarray:
-        """The truth for each row of `values`. `slack` eases each instrument's thresholds."""
-        truth = np.full(len(values), FALSE)
-        for comparisons in self.alternatives:
-            every = np.full(len(values), TRUE)
-            for column, sign, threshold in comparisons:
-                margin = sign * (values[:, column] - threshold)
-                holds = margin > (0 if slack is None else -slack[..., column])
-                every = np.minimum(every, np.where(np.isnan(margin), UNSURE, holds))
-            truth = np.maximum(truth, every)
-        return truth
+        """Rows x rules. `slack`, shaped like `values`, eases each instrument's thresholds."""
+        truths = np.full((len(values), self.count), FALSE)
+        if self.places:
+            margins = self.signs * (values[:, self.columns] - self.thresholds)
+            holds = margins > (0 if slack is None else -slack[:, self.columns])
+            each = np.minimum.reduceat(
+                np.where(np.isnan(margins), UNSURE, holds), self.ands, axis=1
+            )
+            truths[:, self.places] = np.maximum.reduceat(each, self.ors, axis=1)
+        return truths
 
 
 def _parse(text: str, tags: Sequence[str]) -> Comparison:

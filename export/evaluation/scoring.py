@@ -86,7 +86,10 @@ def evaluate(bundle: Bundle, data: Path, seed: int = 0, leave_out: bool = False)
 
         left_out = [LeftOut(*each) for each in left_out_in_turn(bundle, every, runs, seed)]
     return Evaluation(
-        *(bundle.id, seed, conditions, lost),
+        bundle.id,
+        seed,
+        conditions,
+        lost,
         {name: scores(own, plant.period_s) for name, own in by_scenario(plain).items()},
         confusion(plain),
         calibration(plain),

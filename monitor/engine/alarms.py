@@ -85,13 +85,20 @@ def annunciate(
 
 
 def _raised(arrival: Arrival, alarm: Alarm, message: str) -> Alert:
-    unit, time = arrival.snapshot.unit, arrival.snapshot.time
-    run, process = arrival.unit.run, alarm.kind != "sensor"
+    unit, snapshot = arrival.unit, arrival.snapshot
+    process, subject = alarm.kind != "sensor", alarm.subject + alarm.grade
     return Alert(
-        alert_id(unit, run, alarm.kind, alarm.subject + alarm.grade, time, arrival.tick),
-        *(unit, run, time, alarm.kind, alarm.subject, "raised", alarm.priority, message),
-        first_out=process and all(each.kind == "sensor" for each in arrival.unit.standing.values()),
-        cause=_cause(arrival.unit) if process and alarm.kind != "scenario" else None,
+        id=alert_id(snapshot.unit, unit.run, alarm.kind, subject, snapshot.time, arrival.tick),
+        unit=snapshot.unit,
+        run=unit.run,
+        time=snapshot.time,
+        kind=alarm.kind,
+        subject=alarm.subject,
+        state="raised",
+        priority=alarm.priority,
+        message=message,
+        first_out=process and all(each.kind == "sensor" for each in unit.standing.values()),
+        cause=_cause(unit) if process and alarm.kind != "scenario" else None,
     )
 
 

@@ -99,15 +99,8 @@ def search(
     """
     slices = slices._replace(levels=slices.levels.astype(np.float32))
     newest = Slice(*(each[0] for each in slices))
-    if len(beam.faults) > THRONG:  # let a sample of them pick the few families worth a full look
-        sample = beam.only(np.arange(0, len(beam.faults), SAMPLE_EVERY))
-        best = np.full(len(network.starts), -np.inf)
-        np.maximum.at(
-            best, network.family[sample.faults], _first_look(network, sample, newest, reference)
-        )
-        worthy = best >= np.sort(best)[-min(FAMILIES, len(best))]
-        worthy[network.family[network.steady]] = True
-        beam = beam.only(worthy[network.family[beam.faults]])
+    if len(beam.faults) > THRONG:
+        beam = _likeliest_families(network, beam, newest, reference)
     beam.log_likelihood = _first_look(network, beam, newest, reference)
     for stop, most in ((2, 1536), (5, 512), (None, WIDEST)):
         # Not by the prior, which is low for an onset only because its neighbours lie close.
@@ -119,17 +112,22 @@ def search(
     return beam, error
 
 
+def _likeliest_families(network: Network, beam: Beam, seen: Slice, reference: Reference) -> Beam:
+    """A sample of the candidates picks the few families that are worth a full look."""
+    sample = beam.only(slice(None, None, SAMPLE_EVERY))
+    best = np.full(len(network.starts), -np.inf)
+    fits = _first_look(network, sample, seen, reference)
+    np.maximum.at(best, network.family[sample.faults], fits)
+    worthy = best >= np.sort(best)[-min(FAMILIES, len(best))]
+    worthy[network.family[network.steady]] = True
+    return beam.only(worthy[network.family[beam.faults]])
+
+
 def _first_look(network: Network, beam: Beam, seen: Slice, reference: Reference) -> np.ndarray:
     """With no leaders yet, each hypothesis keeps its own error. Blocks stay within the cache."""
-    blocks = (beam.only(slice(at, at + BLOCK)) for at in range(0, len(beam.faults), BLOCK))
-    return np.concatenate(
-        [
-            each.fits(
-                network,
-                seen,
-                reference,
-                CAUTION * network.error(each.faults, seen.tick - each.onsets),
-            )
-            for each in blocks
-        ]
-    )
+    fits = []
+    for start in range(0, len(beam.faults), BLOCK):
+        block = beam.only(slice(start, start + BLOCK))
+        error = CAUTION * network.error(block.faults, seen.tick - block.onsets)
+        fits.append(block.fits(network, seen, reference, error))
+    return np.concatenate(fits)

@@ -6,7 +6,7 @@ from monitor.engine.findings import Findings
 from monitor.engine.safety import Safety
 from monitor.engine.sensors import GOOD, MISSING
 from monitor.plant import Plant
-from monitor.rules import FALSE, TRUE, Rule
+from monitor.rules import FALSE, TRUE, Rule, Rules
 
 DEADBAND = 6  # deviations of an instrument's noise
 MOST_LOST = 5  # more lost instruments than this share one alarm
@@ -21,7 +21,7 @@ class Conditions:
     def __init__(self, plant: Plant, safety: Safety) -> None:
         self.plant, self.safety = plant, safety
         self.columns = [plant.tags.index(tag) for tag in plant.forecast.tags]
-        self.limits = [Rule(limit.when, plant.forecast.tags) for limit in plant.limits]
+        self.limits = Rules([Rule(limit.when, plant.forecast.tags) for limit in plant.limits])
 
     def __call__(self, found: Findings) -> Pair:
         slack = DEADBAND * self.plant.noise * np.where(self.plant.relative, found.values, 1)
@@ -40,10 +40,9 @@ class Conditions:
         rows, horizons, _ = medians.shape
         medians = medians.reshape(rows * horizons, -1)
         slack = np.repeat(slack[:, self.columns], horizons, axis=0)
-        on, off = np.empty((2, rows, len(self.limits)), bool)
-        for index, rule in enumerate(self.limits):
-            on[:, index] = (rule(medians) == TRUE).reshape(rows, -1).any(axis=1)
-            off[:, index] = (rule(medians, slack) == FALSE).reshape(rows, -1).all(axis=1)
+        shape = rows, horizons, self.limits.count
+        on = (self.limits(medians) == TRUE).reshape(shape).any(axis=1)
+        off = (self.limits(medians, slack) == FALSE).reshape(shape).all(axis=1)
         return on & found.trusted[:, None], off & found.trusted[:, None]
 
     def _safety_functions(self, found: Findings, slack: np.ndarray) -> Pair:

@@ -18,12 +18,12 @@ from monitor.engine.findings import Findings
 from monitor.engine.forecast import Forecaster
 from monitor.engine.safety import Safety
 from monitor.engine.scenario import Tagger
-from monitor.engine.sensors import GOOD, STUCK, Validator, screen
+from monitor.engine.sensors import GOOD, Validator
 from monitor.engine.unit import Unit, blank_state, state_type
-from monitor.engine.windows import Features, Scaling, windows_at
+from monitor.engine.windows import Scaling
 from monitor.engine.wording import Wording
 from monitor.messages import Alert, Assessment, SetAside, Snapshot
-from monitor.rules import TRUE
+from monitor.rules import TRUE, Rules
 
 ROWS = 512  # snapshots that go through the stages together; more would not fit the cache
 
@@ -39,7 +39,7 @@ class Engine:
         self.tagger = Tagger(bundle)
         self.forecaster = Forecaster(bundle)
         self._safety = Safety(plant)
-        self._events = [plant.rule(event.when) for event in plant.events]
+        self._events = Rules([plant.rule(event.when) for event in plant.events])
         self._alarms = alarms_of(plant)
         self._conditions = Conditions(plant, self._safety)
         self._assessor = Assessor(plant, self._safety)
@@ -96,10 +96,12 @@ class Engine:
         if unit is None or snapshot.run not in (None, unit.run):
             if unit and snapshot.run == unit.former_run:
                 return SetAside.FORMER_RUN
-            clock = Clock(snapshot.time, snapshot.time)
-            unit = Unit(
-                snapshot.run, clock, self._blank, former_run=unit.run if unit else None, former=unit
+            former, unit = (
+                unit,
+                Unit(snapshot.run, Clock(snapshot.time, snapshot.time), self._blank),
             )
+            if former:
+                unit.former, unit.former_run = former, former.run
             self._units[snapshot.unit] = unit
             ticks: int | SetAside = 0
         else:
@@ -114,55 +116,26 @@ class Engine:
     def _examine(self, batch: Batch) -> Findings:
         tags = self.plant.tags
         values = np.array([list(map(a.snapshot.values.get, tags)) for a in batch.arrivals], float)
-        windows, features, states = self._validate(batch, values)
+        windows, features, states = self.validator(batch, values)
         values[states != GOOD] = np.nan
         diagnosis = self.tagger.diagnose(batch, windows, features.table)
 
         features = self.validator.filled(features)
         estimates = np.clip(self.plant.from_levels(features.latest), *self.plant.stops)
         estimates[diagnosis.blind] = np.nan
+        labels = diagnosis.probabilities.argmax(axis=1)
+        outlook, safety = self.forecaster(features), self._safety.truths(values)
+        happened = self._happened(batch, values, estimates, labels == 0)
         return Findings(
-            *(
-                batch,
-                windows,
-                values,
-                states,
-                estimates,
-                diagnosis,
-                diagnosis.probabilities.argmax(axis=1),
-            ),
-            self.forecaster(features),
-            self._happened(batch, values, estimates, diagnosis.probabilities[:, 0] > 0.5),
-            self._safety.truths(values),
+            batch, windows, values, states, estimates, diagnosis, labels, outlook, happened, safety
         )
-
-    def _validate(
-        self, batch: Batch, values: np.ndarray
-    ) -> tuple[np.ndarray, Features, np.ndarray]:
-        """The windows and their features with every bad reading left out, and each one's state."""
-        levels, states = screen(self.plant, values)
-        windows = windows_at(batch.tape("window", levels, np.nan), batch.ends)
-        features = self.scaling.features(windows)
-        self.validator.judge(batch, levels, states, features)
-
-        doubted = batch.tape("doubted", states >= STUCK, False)
-        if doubted.any():
-            # An instrument is caught some time after it fails, so its whole window is in doubt.
-            masks = windows_at(doubted, batch.ends) | (states >= STUCK)[:, None]
-            rows = np.flatnonzero(masks.any(axis=(1, 2)))
-            windows[masks] = np.nan
-            for whole, part in zip(features, self.scaling.features(windows[rows]), strict=True):
-                whole[rows] = part
-        return windows, features, states
 
     def _happened(
         self, batch: Batch, values: np.ndarray, estimates: np.ndarray, normal: np.ndarray
     ) -> np.ndarray:
         """An event has happened from when its rule is seen to hold until the plant is normal."""
         implied = np.where(np.isnan(values), estimates, values)
-        seen, happened = np.empty((2, len(values), len(self._events)), bool)
-        for index, rule in enumerate(self._events):
-            seen[:, index], happened[:, index] = rule(values) == TRUE, rule(implied) == TRUE
+        seen, happened = self._events(values) == TRUE, self._events(implied) == TRUE
         for rows, state in batch.rounds():
             state["happened"] = seen[rows] | (state["happened"] & ~normal[rows, None])
             happened[rows] |= state["happened"]

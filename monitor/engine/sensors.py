@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.bundle import Bundle
 from monitor.engine.batch import Batch
-from monitor.engine.windows import STEPS, Features, Scaling
+from monitor.engine.windows import STEPS, Features, Scaling, windows_at
 from monitor.messages import SensorState
 from monitor.plant import Plant
 
@@ -40,7 +40,24 @@ class Validator:
         rests = np.vstack([self.plant.stops, np.zeros(len(self.believed))])
         self.rests = self.plant.to_levels(rests).astype(np.float32)
 
-    def judge(
+    def __call__(self, batch: Batch, values: np.ndarray) -> tuple[np.ndarray, Features, np.ndarray]:
+        """The windows and their features with every bad reading left out, and each one's state."""
+        levels, states = screen(self.plant, values)
+        windows = windows_at(batch.tape("window", levels, np.nan), batch.ends)
+        features = self.scaling.features(windows)
+        self._judge(batch, levels, states, features)
+
+        doubted = batch.tape("doubted", states >= STUCK, False)
+        if doubted.any():
+            # An instrument is caught some time after it fails, so its whole window is in doubt.
+            masks = windows_at(doubted, batch.ends) | (states >= STUCK)[:, None]
+            rows = np.flatnonzero(masks.any(axis=(1, 2)))
+            windows[masks] = np.nan
+            for whole, part in zip(features, self.scaling.features(windows[rows]), strict=True):
+                whole[rows] = part
+        return windows, features, states
+
+    def _judge(
         self, batch: Batch, levels: np.ndarray, states: np.ndarray, features: Features
     ) -> None:
         """Mark, in `states`, the readings that are stuck or that the others contradict."""
