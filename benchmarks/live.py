@@ -20,7 +20,7 @@ BACKLOG = range(CALM_ROUNDS, 2 * CALM_ROUNDS)
 BURSTS = 3
 SCRAPE_S = 5  # as in deploy/prometheus
 NEAR_S = 0.05  # a snapshot this close to a scrape or a checkpoint counts as during it
-# Units, and the periods that they run live. Each run spans a checkpoint of every unit.
+# Units, and the periods that they run live: enough for the first checkpoints to fall due.
 FLEETS = {1000: 4, 10_000: 2}
 
 
