@@ -21,7 +21,7 @@ LEAD = (
 
 
 def show(evaluation: Evaluation) -> None:
-    console = Console()
+    console = Console(width=max(Console().width, 120))  # narrower, figures would be cut short
     console.print(LEAD)
     for title, table in _tables(evaluation):
         shown = TerminalTable(

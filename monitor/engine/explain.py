@@ -125,8 +125,7 @@ class _Moment(Engine):
         assert self.transient
         beam, scores = self._posterior(self.transient, coalitions, None)
         own = self.tagger.network.label[beam.faults] == self.label
-        weights = normalised(scores[:, own] * self.transient.size_temper())
-        return weights @ self.tagger.network.size[beam.faults[own]]
+        return normalised(scores[:, own]) @ self.tagger.network.size[beam.faults[own]]
 
     def forecast(self, target: int, horizon: int) -> Game:
         return lambda present: self.forecaster(

@@ -8,11 +8,14 @@ TAILS = np.array([0.05, 0.95])
 SLACK = 0.012  # of the size: an onset between two snapshots is placed only so well
 
 
-def size_estimate(network: Network, faults: np.ndarray, weights: np.ndarray) -> list[float]:
-    """The mean and the 90% interval. Each size on the network's grid stands for a cell."""
+def size_estimate(
+    network: Network, faults: np.ndarray, weights: np.ndarray, temper: float
+) -> list[float]:
+    """The mean, and the 90% interval of the tempered weights. Each size stands for a cell."""
     sizes, step = network.size[faults], float(network.size_step[faults[0]])
     cells = np.rint((sizes - sizes.min()) / step).astype(int)
-    mass = np.bincount(cells, weights) / weights.sum()
+    mass = np.bincount(cells, weights**temper)
+    mass /= mass.sum()
     edges = sizes.min() + step * (np.arange(len(mass) + 1) - 0.5)
     low, high = np.interp(TAILS, np.append(0, mass.cumsum()), edges).tolist()
     mean = float(weights @ sizes / weights.sum())

@@ -181,7 +181,7 @@ class Tracker:
         best = weights.argmax()
         size, gains = None, np.zeros(len(transient.baseline))
         if network.size_step[faults[best]] > 0:
-            size = size_estimate(network, faults, weights ** transient.size_temper())
+            size = size_estimate(network, faults, weights, transient.size_temper())
             if np.isnan(sight.window[-1]).any():
                 gains = information(network, faults, sight.tick - onsets, weights)
         return Verdict(probabilities, label, int(faults[best]), float(onsets[best]), size, gains)
