@@ -70,7 +70,10 @@ def _title(part: Attribution) -> str:
 
 
 def _rows(part: Attribution, plant: Plant) -> list[tuple[str, float]]:
-    names = {each.tag: f"{each.description} ({each.tag})" for each in plant.instruments}
+    names = {
+        each.tag: each.tag if each.description == each.tag else f"{each.description} ({each.tag})"
+        for each in plant.instruments
+    }
     rows = [(names[tag], share) for tag, share in part.contributions.items()]
     rest = [share for _, share in rows[LEADING:]]
     return rows[:LEADING] + [(f"the other {len(rest)}", sum(rest))] * bool(rest)

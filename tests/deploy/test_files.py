@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from deploy.grafana.generate import FOLDER, generate
-from tests.needs import program
+from tests.needs import need, program
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,6 +18,8 @@ def test_compose_accepts_the_file_and_it_keeps_to_loopback():
     command = (
         ["docker-compose"] if shutil.which("docker-compose") else [program("docker"), "compose"]
     )
+    found = subprocess.run([*command, "version"], capture_output=True)
+    need(found.returncode == 0, "Docker Compose is not installed")
     done = subprocess.run([*command, "config", "--format=json"], cwd=ROOT, capture_output=True)
     assert done.returncode == 0, done.stderr
     for name, service in json.loads(done.stdout)["services"].items():
