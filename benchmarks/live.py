@@ -82,9 +82,11 @@ class Watch:
         return read
 
     async def checkpoints(self) -> list[tuple[float, float]]:
+        """Read uncommitted, since a killed worker may leave a transaction open for a minute."""
+        records = traffic.records_of(self.topics.connection, "checkpoints", committed=False)
         saved = [
             (each.timestamp / 1000, each.serialized_value_size)
-            async for each in traffic.records_of(self.topics.connection, "checkpoints")
+            async for each in records
             if each.key.startswith(UNIT_KEY)
         ]
         self.sizes["checkpoint"] = np.mean([size for _, size in saved]) if saved else np.nan
