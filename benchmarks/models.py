@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from itertools import chain
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from benchmarks.fleet import CALM_ROUNDS, MIXES, Fleet
 from benchmarks.rig import Rig, Table
+from monitor.bundle import onnx_function
 from monitor.engine import Engine
+from monitor.engine.windows import WINDOW
 from monitor.messages import Snapshot
 from producers.faults import with_noise
 from producers.offline import BATCH
@@ -21,7 +23,7 @@ ROUNDS = CALM_ROUNDS + 20
 
 async def measure(rig: Rig) -> Table:
     gc.set_threshold(1_000_000)  # as the commands do
-    costs = _plain(rig) | _engine(rig)
+    costs = _plain(rig) | _engine(rig) | _forecasters(rig)
     plain = costs["Plain build, all three"]
     return Table(
         "Model work on one core",
@@ -57,6 +59,21 @@ def _engine(rig: Rig) -> dict[str, float]:
     return costs | {"Engine, one snapshot a call": cost_s(engine.fresh().assess, singles)}
 
 
+def _forecasters(rig: Rig) -> dict[str, float]:
+    """The paper's network and ours on the same batch of windows. Ours includes its features."""
+    engine, shape = Engine(rig.bundle), (rig.scaled(256), WINDOW, len(rig.bundle.plant.tags))
+    windows = np.random.default_rng(0).standard_normal(shape, np.float32)
+    works = {
+        "The paper's GRU, in a batch": onnx_function(rig.papers.gru),
+        "Our forecaster, in a batch": lambda w: engine.forecaster.model(
+            engine.scaling.features(w).planes
+        ),
+    }
+    for work in works.values():
+        work(windows)
+    return {name: cost_s(work, [windows] * 5) for name, work in works.items()}
+
+
 def _fleet_s(models: Engine, fleet: Fleet) -> float:
     engine = models.fresh()
     for tick in range(CALM_ROUNDS):
@@ -77,7 +94,7 @@ def _recordings(rig: Rig) -> Iterable[list[Snapshot]]:
     return (feed[at : at + BATCH] for at in range(0, len(feed), BATCH))
 
 
-def cost_s(work: Callable[[Any], object], batches: Iterable[list]) -> float:
+def cost_s(work: Callable[[Any], object], batches: Iterable[Sized]) -> float:
     """Processor time an item. Making the batches does not count."""
     spent, items = 0.0, 0
     for batch in batches:
