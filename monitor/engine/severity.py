@@ -15,9 +15,8 @@ def size_estimate(
     sizes, step = network.size[faults], float(network.size_step[faults[0]])
     cells = np.rint((sizes - sizes.min()) / step).astype(int)
     mass = np.bincount(cells, weights**temper)
-    mass /= mass.sum()
     edges = sizes.min() + step * (np.arange(len(mass) + 1) - 0.5)
-    low, high = np.interp(TAILS, np.append(0, mass.cumsum()), edges).tolist()
+    low, high = np.interp(TAILS, np.append(0, mass.cumsum() / mass.sum()), edges).tolist()
     mean = float(weights @ sizes / weights.sum())
     below, above = np.hypot([max(mean - low, 0), max(high - mean, 0)], SLACK * mean).tolist()
     return [round(each, 2) for each in (mean, max(mean - below, 0.0), mean + above)]
