@@ -73,7 +73,7 @@ def forecastable(epoch: Epoch) -> np.ndarray:
 
 
 def examples(plant: Plant, describe: Describe, epoch: Epoch, rows: np.ndarray) -> Examples:
-    columns = np.array([plant.tags.index(tag) for tag in plant.forecast.tags])
+    columns = np.array(plant.forecast_columns)
     ahead = np.rint(np.array(plant.forecast.horizons_s) / plant.period_s).astype(int)
     features, left = describe(epoch, rows), epoch.left[rows, None]
     future = (rows[:, None] + np.minimum(ahead, left))[:, None], columns[:, None]
@@ -101,7 +101,7 @@ class Loss:
     def __init__(self, plant: Plant, sample: Examples) -> None:
         self.edges = tensor(hazard_edges(plant))
         spans = np.ptp(plant.to_levels(plant.stops), axis=0)
-        spans = spans[[plant.tags.index(tag) for tag in plant.forecast.tags], None]
+        spans = spans[plant.forecast_columns, None]
         # Errors count as shares of the instrument's range, against persistence at that horizon.
         misses = np.nan_to_num(np.abs(sample.truth)) * sample.weight / spans
         persistence = misses.sum(axis=(0, 1)) / sample.weight.sum(axis=(0, 1))

@@ -90,7 +90,7 @@ def _correlations(plant: Plant, runs: list[Run]) -> tuple[np.ndarray, np.ndarray
     """Forecast instruments x inputs: the size of Pearson's and of Spearman's coefficient."""
     levels = plant.to_levels(np.concatenate([run.values[::5] for run in runs]))
     levels = np.where(np.isnan(levels), np.nanmean(levels, axis=0), levels)
-    targets = [plant.tags.index(tag) for tag in plant.forecast.tags]
+    targets = plant.forecast_columns
     linear, ranked = (np.nan_to_num(np.abs(each(levels)))[targets] for each in (pearson, spearman))
     return linear, ranked
 

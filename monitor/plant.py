@@ -153,6 +153,14 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
         return np.array([each.relative for each in self.instruments])
 
     @cached_property
+    def believed(self) -> np.ndarray:
+        return np.array([each.believe_rise for each in self.instruments])
+
+    @cached_property
+    def forecast_columns(self) -> list[int]:
+        return [self.tags.index(tag) for tag in self.forecast.tags]
+
+    @cached_property
     def stops(self) -> np.ndarray:
         """The low and the high end stop of each instrument."""
         return np.array([[each.low, each.high] for each in self.instruments]).T

@@ -48,7 +48,7 @@ class Case(NamedTuple):
 
 
 def forecast_scores(plant: Plant, trials: list[Trial]) -> list[ForecastScores]:
-    columns = [plant.tags.index(tag) for tag in plant.forecast.tags]
+    columns = plant.forecast_columns
     spans = np.ptp(plant.stops, axis=0)[columns]
     bands = [_bands(trial) for trial in trials]
     found = []

@@ -34,7 +34,7 @@ class Assessor:
         # Values are given to a tenth of their noise, or finer.
         finest = plant.noise * np.where(plant.relative, plant.stops[0], 1)
         self.precision = 10 ** np.maximum(1 - np.floor(np.log10(finest)), 0)
-        self.columns = [plant.tags.index(tag) for tag in plant.forecast.tags]
+        self.columns = plant.forecast_columns
 
     def __call__(
         self, found: Findings, alerts: list[list[Alert]], standing: list[list[str]]

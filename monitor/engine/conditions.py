@@ -20,7 +20,7 @@ Pair = tuple[np.ndarray, np.ndarray]
 class Conditions:
     def __init__(self, plant: Plant, safety: Safety) -> None:
         self.plant, self.safety = plant, safety
-        self.columns = [plant.tags.index(tag) for tag in plant.forecast.tags]
+        self.columns = plant.forecast_columns
         self.limits = Rules([Rule(limit.when, plant.forecast.tags) for limit in plant.limits])
 
     def __call__(self, found: Findings) -> Pair:

@@ -27,7 +27,7 @@ class Forecaster:
     def __init__(self, bundle: Bundle) -> None:
         plant = bundle.plant
         self.model = bundle.model("forecaster")
-        self.columns = [plant.tags.index(tag) for tag in plant.forecast.tags]
+        self.columns = plant.forecast_columns
         self.noise, self.relative = plant.noise[self.columns, None], plant.relative[self.columns]
         stops, bounds = plant.to_levels(plant.stops), plant.to_levels(plant.bounds)
         self.limits = np.stack([stops, bounds, bounds], axis=1)[..., self.columns, None]

@@ -36,7 +36,7 @@ class Diagnosis(NamedTuple):
 class Tagger:
     def __init__(self, bundle: Bundle) -> None:
         self.trees = bundle.model("tagger")
-        self.believed = np.array([each.believe_rise for each in bundle.plant.instruments])
+        self.believed = bundle.plant.believed
         self.network = Network(bundle.arrays("network"))
         self.tracker = Tracker(self.network, self.believed)
         normal = bundle.arrays("normal")

@@ -35,7 +35,7 @@ class Validator:
     def __init__(self, bundle: Bundle, scaling: Scaling) -> None:
         self.plant, self.scaling, self.centre = bundle.plant, scaling, scaling.centre
         self.model = bundle.model("validator")
-        self.believed = np.array([each.believe_rise for each in self.plant.instruments])
+        self.believed = self.plant.believed
         # A gauge at an end stop, or a stopped pump at zero, rightly repeats itself.
         rests = np.vstack([self.plant.stops, np.zeros(len(self.believed))])
         self.rests = self.plant.to_levels(rests).astype(np.float32)
