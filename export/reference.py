@@ -10,18 +10,20 @@ from pgmpy.inference import VariableElimination
 from pgmpy.models import DiscreteBayesianNetwork
 from scipy.stats import t
 
-from monitor.engine.network import DEGREES, Network, Reference, Slice
+from monitor.engine.network import DEGREES, Network
 
 
 def time_slice(
     network: Network,
     scenario_prior: np.ndarray,
     ages: np.ndarray,
-    seen: Slice,
-    reference: Reference,
-    error: np.ndarray,
+    changes: np.ndarray,
+    variance: np.ndarray,
 ) -> DiscreteBayesianNetwork:
-    """scenario -> fault (a size within a family of runs); fault and age -> each instrument."""
+    """scenario -> fault (a size within a family of runs); fault and age -> each instrument.
+
+    `changes` are the readings less each family's start, and `variance` is each leaf's.
+    """
     scenarios, faults = len(scenario_prior), np.arange(len(network.label))
     members = network.label[:, None] == np.arange(scenarios)
     cpds = [
@@ -29,10 +31,11 @@ def time_slice(
         TabularCPD("fault", len(faults), members / members.sum(axis=0), ["scenario"], [scenarios]),
         TabularCPD("age", len(ages), np.full((len(ages), 1), 1 / len(ages))),
     ]
-    expected = network.change(faults[:, None], ages) + reference.levels[network.family, None]
-    scale = np.sqrt(error + 1 / np.maximum(seen.counts, 1) + reference.variance)
-    densities = t.pdf(np.nan_to_num(seen.levels), DEGREES, expected.astype(float), scale)
-    for column, density in enumerate(densities.reshape(-1, len(seen.levels)).T):
+    expected = network.change(faults[:, None], ages).astype(float)
+    densities = t.pdf(
+        np.nan_to_num(changes[network.family, None]), DEGREES, expected, variance**0.5
+    )
+    for column, density in enumerate(densities.reshape(-1, len(variance)).T):
         yes = density / density.max()
         cpds.append(
             TabularCPD(
@@ -46,8 +49,8 @@ def time_slice(
     return model
 
 
-def posterior(model: DiscreteBayesianNetwork, seen: Slice) -> np.ndarray:
+def posterior(model: DiscreteBayesianNetwork, present: np.ndarray) -> np.ndarray:
     """Faults x ages. The leaves of lost instruments are unobserved, and summed out."""
-    evidence = {f"leaf {column}": 1 for column in np.flatnonzero(seen.counts)}
+    evidence = {f"leaf {column}": 1 for column in np.flatnonzero(present)}
     joint = VariableElimination(model).query(["fault", "age"], evidence, show_progress=False)
     return joint.values if joint.variables[0] == "fault" else joint.values.T

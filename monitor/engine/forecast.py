@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.bundle import Bundle
+from monitor.engine.quantiles import quantiles
 from monitor.engine.windows import Features
 from monitor.plant import Plant
 
@@ -33,6 +34,7 @@ class Forecaster:
         self.limits = np.stack([stops, bounds, bounds], axis=1)[..., self.columns, None]
         # An event is first seen on a snapshot, so whole ticks are the middles of the spans.
         self.edges_s = (hazard_edges(plant) + 0.5) * plant.period_s
+        self.spans_s = np.diff(self.edges_s)
 
     def __call__(self, features: Features) -> Outlook:
         changes, hazards = self.model(features.planes)
@@ -46,9 +48,5 @@ class Forecaster:
     def _prognosis(self, hazards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         arrived = np.zeros((*hazards.shape[:2], len(self.edges_s)))
         arrived[..., 1:] = 1 - np.cumprod(1 - hazards.astype(float), axis=2)
-        chances = arrived[..., -1]
-        marks = chances[..., None] * QUANTILES
-        span = np.maximum((arrived[..., None, :] < marks[..., None]).sum(axis=3) - 1, 0)
-        before, after = (np.take_along_axis(arrived, span + end, axis=2) for end in (0, 1))
-        share = (marks - before) / np.maximum(after - before, 1e-300)
-        return chances, self.edges_s[span] + share * np.diff(self.edges_s)[span]
+        span, within = quantiles(arrived, QUANTILES)
+        return arrived[..., -1], self.edges_s[span] + within * self.spans_s[span]

@@ -2,6 +2,8 @@
 
 Each leaf is a Student t on the instrument's change from before the onset, so one false reading
 costs a hypothesis little. A lost leaf sums to one, and its factor drops out.
+
+Many transients are weighed at once. A hypothesis's owner is the place of its transient among them.
 """
 
 from typing import NamedTuple
@@ -11,19 +13,24 @@ import numpy as np
 DEGREES = 4
 
 
-class Slice(NamedTuple):
-    """The mean level of each instrument over a few ticks. Stacks on a leading axis too."""
+class Slices(NamedTuple):
+    """What some transients have shown. A slice is each instrument's mean over a few ticks."""
 
-    tick: np.ndarray
-    levels: np.ndarray
-    counts: np.ndarray
+    ticks: np.ndarray  # transients x slices, newest first
+    changes: np.ndarray  # transients x families x slices x instruments; 0 where lost
+    noise: np.ndarray  # transients x slices x instruments: a change's variance; inf where lost
+    starts: np.ndarray  # transients x families x instruments: the levels before the onset
 
+    def only(self, transients: list[int]) -> "Slices":
+        return Slices(*(each.take(transients, axis=0) for each in self))
 
-class Reference(NamedTuple):
-    """The levels before the onset, for each family of runs, and the variance of their error."""
+    def newest(self, count: int) -> "Slices":
+        changes = np.ascontiguousarray(self.changes[:, :, :count])
+        return Slices(self.ticks[:, :count], changes, self.noise[:, :count], self.starts)
 
-    levels: np.ndarray
-    variance: np.ndarray
+    def ages(self, owners: np.ndarray, onsets: np.ndarray) -> np.ndarray:
+        """Hypotheses x slices."""
+        return self.ticks.take(owners, axis=0) - onsets[..., None]
 
 
 class Network:
@@ -38,10 +45,27 @@ class Network:
         self.log_prior = -np.log(np.bincount(self.label)[self.label])  # given the scenario
         self.steady = np.flatnonzero(self.label == 0)
 
-    def reference(self, baseline: np.ndarray, counts: np.ndarray) -> Reference:
-        """The unit's own baseline; failing that, the training runs', off by a calibration bias."""
-        levels = np.where(counts > 0, baseline, self.starts)
-        return Reference(levels, 1 / np.maximum(counts, 1))
+    def before(self, baseline: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """For each family, the unit's own baseline; failing that, the training runs'."""
+        return np.where(counts[..., None, :] > 0, baseline[..., None, :], self.starts)
+
+    def slices(
+        self,
+        ticks: np.ndarray,
+        levels: np.ndarray,
+        counts: np.ndarray,
+        baseline: np.ndarray,
+        baseline_counts: np.ndarray,
+    ) -> Slices:
+        """From each slice's mean levels, and the number of readings behind them."""
+        starts, lost = self.before(baseline, baseline_counts), counts == 0
+        changes = levels[:, None] - starts[:, :, None]
+        # Without a baseline, the start is off by a calibration bias as large as the noise.
+        noise = 1 / np.maximum(counts, 1) + 1 / np.maximum(baseline_counts[:, None], 1)
+        if lost.any():
+            np.copyto(changes, 0, where=lost[:, None])
+            noise[lost] = np.inf
+        return Slices(ticks, changes, noise, starts)
 
     def change(self, faults: np.ndarray, ages: np.ndarray) -> np.ndarray:
         """The expected change of each instrument. Faults and ages broadcast together."""
@@ -56,41 +80,28 @@ class Network:
 
     def error(self, faults: np.ndarray, ages: np.ndarray) -> np.ndarray:
         """The variance of `change`'s error."""
-        node = np.minimum(np.searchsorted(self.ages, ages), len(self.ages) - 1)
+        node = np.minimum(self.ages.searchsorted(ages), len(self.ages) - 1)
         return self.variances.take(faults * len(self.ages) + node, axis=0)
 
     def residuals(
-        self, faults: np.ndarray, onsets: np.ndarray, seen: Slice, reference: Reference
+        self, owners: np.ndarray, faults: np.ndarray, onsets: np.ndarray, seen: Slices
     ) -> np.ndarray:
-        """Seen minus expected: (slices x) hypotheses x instruments."""
-        expected = self.change(faults, seen.tick[..., None] - onsets)
-        expected += reference.levels[self.family[faults]]
-        return seen.levels[..., None, :] - expected
-
-    def log_factors(
-        self,
-        faults: np.ndarray,
-        onsets: np.ndarray,
-        seen: Slice,
-        reference: Reference,
-        error: np.ndarray,
-    ) -> np.ndarray:
-        """Each leaf's log-likelihood, up to a constant; 0 for a lost one."""
-        factors = self.residuals(faults, onsets, seen, reference)
-        variance = (error + noise(seen, reference)).astype(factors.dtype)
-        factors *= factors
-        factors *= 1 / (DEGREES * variance)
-        factors += 1
-        np.log(factors, out=factors)
-        factors *= -(DEGREES + 1) / 2
-        factors -= np.log(variance) / 2
-        np.copyto(factors, 0, where=(seen.counts == 0)[..., None, :])
-        return factors
+        """Seen minus expected: hypotheses x slices x instruments."""
+        changes = seen.changes.reshape(-1, *seen.noise.shape[1:])
+        residuals = changes.take(owners * len(self.starts) + self.family[faults], axis=0)
+        residuals -= self.change(faults[..., None], seen.ages(owners, onsets))
+        return residuals
 
 
-def noise(seen: Slice, reference: Reference) -> np.ndarray:
-    """The variance that the instruments' noise puts into a residual."""
-    return (1 / np.maximum(seen.counts, 1) + reference.variance)[..., None, :]
+def log_factors(residuals: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Turn residuals into each leaf's log-likelihood, less the term in its variance alone."""
+    residuals *= residuals
+    residuals /= variance
+    residuals *= 1 / DEGREES
+    residuals += 1
+    np.log(residuals, out=residuals)
+    residuals *= -(DEGREES + 1) / 2
+    return residuals
 
 
 def normalised(log_weights: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 from monitor.bundle import Bundle
 from monitor.engine.batch import Batch
 from monitor.engine.network import Network, normalised
-from monitor.engine.tracker import Sight, Tracker
+from monitor.engine.sight import Sight
+from monitor.engine.tracker import Tracker
 from monitor.engine.transient import Transient, Verdict
 from monitor.engine.unit import Unit
 from monitor.engine.windows import WINDOW
@@ -69,10 +70,9 @@ class Tagger:
             np.copyto(state["favourite"], favourite, where=swung)
             due = swung | (batch.ticks[rows] >= state["next_look"])
             due &= (open_ | stirred[rows]) & ~blind[rows]
-            for index in np.flatnonzero(due).tolist():
-                row, summed = rows.start + index, state["evidence"][index].astype(float)
-                sight = Sight(int(batch.ticks[row]), windows[row], summed, bool(usual[row]))
-                self._look(units[index], state[index], sight, evidence[row])
+            if indices := np.flatnonzero(due).tolist():
+                looked = [rows.start + index for index in indices]
+                self._look(batch, indices, looked, windows, evidence, usual)
             _learn_baseline(state, windows[rows, -1 - BASELINE_LAG], calm[rows] & ~open_)
             np.copyto(state["last_calm"], batch.ticks[rows], where=calm[rows] & ~open_)
             evidence[rows] = state["evidence"]
@@ -89,29 +89,44 @@ class Tagger:
             verdicts,
         )
 
-    def _look(self, unit: Unit, state: np.void, sight: Sight, fresh: np.ndarray) -> None:
-        if unit.transient is None:
-            # The calm before the onset says nothing about what has just begun.
-            state["evidence"] = sight.evidence = fresh.astype(float)
-            unit.transient = _opened(state, sight)
-        if self.tracker.follow(unit.transient, sight):
-            state["next_look"] = unit.transient.next_tick()
-        else:
-            unit.transient, state["next_look"] = None, 0
+    def _look(self, batch, indices, rows, windows, evidence, usual) -> None:
+        sights, state = [], batch.state
+        summed = state["evidence"]
+        for index, row in zip(indices, rows):
+            unit, tick = batch.units[index], batch.arrivals[row].tick
+            if unit.transient is None:
+                summed[index] = evidence[row]
+                unit.transient = _opened(state[index], tick, windows[row], usual[row])
+            sights.append(
+                Sight(
+                    unit.transient,
+                    tick,
+                    windows[row],
+                    summed[index].astype(float),
+                    bool(usual[row]),
+                )
+            )
+        looks = state["next_look"]
+        for index, sight, on in zip(indices, sights, self.tracker.follow(sights)):
+            looks[index] = sight.transient.next_tick() * on
+            if not on:
+                batch.units[index].transient = None
 
 
-def _opened(state: np.void, sight: Sight) -> Transient:
+def _opened(state: np.void, tick: int, window: np.ndarray, usual: bool) -> Transient:
     baseline, counts = state["baseline"], state["baseline_count"]
     # A fault that came abruptly has not touched the lag, and a short lead-in cannot spare it.
-    if not sight.usual or counts.max() < BASELINE_LAG:
-        rows = sight.window[-1 - min(int(state["calm_ticks"]), BASELINE_LAG) : -2]
+    if not usual or counts.max() < BASELINE_LAG:
+        rows = window[-1 - min(int(state["calm_ticks"]), BASELINE_LAG) : -2]
         counts += np.isfinite(rows).sum(axis=0)
         baseline += np.nansum(rows - baseline, axis=0) / np.maximum(counts, 1)
         state["calm_ticks"] = 0  # those rows are in, whether or not the transient lasts
     counts = counts * (counts.max() >= SHORTEST_BASELINE)
     # A faint fault may have begun while all seemed calm, and any fault while nothing was seen.
     earliest = int(state["last_calm"]) - WINDOW
-    return Transient.opening(sight.tick, earliest, baseline.copy(), counts, sight.evidence)
+    return Transient.opening(
+        tick, earliest, baseline.copy(), counts, state["evidence"].astype(float)
+    )
 
 
 def _learn_baseline(state: np.ndarray, levels: np.ndarray, calm: np.ndarray) -> None:

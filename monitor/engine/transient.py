@@ -1,5 +1,7 @@
 """What is remembered about one transient on one unit, from its first sign."""
 
+from functools import cached_property
+
 import numpy as np
 from msgspec import Struct
 
@@ -7,12 +9,14 @@ from monitor.engine.beam import Beam
 from monitor.engine.windows import WINDOW
 
 TEMPER = 0.9  # the leaves are not quite independent, so their product is raised to this power
+OPENING_TICKS = 4
 FORMATIVE_TICKS = 24
+IN_VIEW_TICKS = 35  # up to this age, the window still holds the onset and what led up to it
+RECOVERY_TICKS = 12
 SETTLED = 0.997
 # After its early course, runs of one size drift too far apart for a misfit to be final. That
 # comes sooner in a transient that has thrown the plant far from where it was.
 EARLY_TICKS, SHORTEST_EARLY_TICKS = 60, 6
-VIOLENT = 25  # deviations, for half of the instruments
 PLAINLY_FAMILIAR, PLAINLY_STRANGE = 0.7, 1.15
 
 
@@ -27,7 +31,7 @@ class Verdict(Struct):
     strangeness: float = 0.0  # over 1, the transient cannot be given a trained scenario's name
 
 
-class Transient(Struct):
+class Transient(Struct, dict=True):
     opened: int
     earliest: int  # that its onset can have been
     baseline: np.ndarray
@@ -56,30 +60,34 @@ class Transient(Struct):
     ) -> "Transient":
         return cls(tick, earliest, baseline, counts, np.zeros(len(counts)), evidence)
 
+    @cached_property
+    def _baseline_readings(self) -> float:
+        return float(self.baseline_counts.max())
+
     @property
     def witnessed(self) -> bool:
-        return bool(self.baseline_counts.any())
+        return self._baseline_readings > 0
+
+    @property
+    def in_view_ticks(self) -> int:
+        return min(IN_VIEW_TICKS, self.early_ticks)
 
     def temper(self) -> float:
         """The baseline's error repeats in every slice, so it caps what more slices can tell."""
-        readings = float(self.baseline_counts.max())
-        worth = max(readings, 12) if readings else 3
+        worth = max(self._baseline_readings, 12) if self.witnessed else 3
         return TEMPER * worth / (worth + self.weighed_ticks)
 
     def tree_weight(self) -> float:
         """The trees know no baseline, so they count for less as the onset leaves their view."""
         return 1 / (1 + self.weighed_ticks / 10) if self.witnessed else 1
 
-    def calibrated(self, shares: np.ndarray) -> np.ndarray:
-        """Sharpen or flatten the odds between faults, by factors measured on faint training runs.
+    def sharpness(self) -> float:
+        """The power that calibrates the odds between faults, as measured on faint training runs.
 
         Heavy tails waste evidence when the baseline is known. When it is not, the trees and the
         network both count one and the same calibration bias.
         """
-        power = 1.7 - 0.7 * self.tree_weight() if self.witnessed else 0.4
-        faults = shares[..., 1:] ** power
-        faults *= (1 - shares[..., :1]).clip(0) / (faults.sum(axis=-1, keepdims=True) + 1e-300)
-        return np.concatenate([shares[..., :1], faults], axis=-1)
+        return 1.7 - 0.7 * self.tree_weight() if self.witnessed else 0.4
 
     def size_temper(self) -> float:
         """Neighbouring sizes share most of their model error, so it does not average out."""
@@ -91,11 +99,10 @@ class Transient(Struct):
         formative = min(FORMATIVE_TICKS, self.early_ticks)
         return min(1, (formative / (tick - self.opened + 1)) ** 2) if settled else 1
 
-    def note(self, misfit: float, tick: int, change: np.ndarray) -> None:
+    def note(self, misfit: float, tick: int, violent: bool) -> None:
         age = tick - self.opened
         if age < self.early_ticks:
             self.early_misfit = max(self.early_misfit, misfit)
-            violent = np.count_nonzero(change > VIOLENT) > np.count_nonzero(change <= VIOLENT)
             if violent and age >= SHORTEST_EARLY_TICKS:
                 self.early_ticks = age
 

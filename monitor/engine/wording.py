@@ -57,8 +57,8 @@ class Wording:
         assert transient and verdict
         network, values = self.network, self.found.values[row]
         age = self.found.batch.ticks[row] - (verdict.onset if known else transient.opened - 1)
-        reference = network.reference(transient.baseline, transient.baseline_counts)
-        before = reference.levels[network.family[verdict.fault]]
+        starts = network.before(transient.baseline, transient.baseline_counts)
+        before = starts[network.family[verdict.fault]]
         change = np.nan_to_num(self.plant.to_levels(values) - before)
         doubt = network.error(np.array(verdict.fault), np.array(age)) if known else 0
         leading = np.argsort(-np.abs(change) / np.sqrt(1 + doubt))[:LEADING_SIGNS]

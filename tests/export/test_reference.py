@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from export.reference import posterior, time_slice
-from monitor.engine.beam import Beam
-from monitor.engine.network import Network, Slice, normalised
+from monitor.engine.beam import Beam, Beams
+from monitor.engine.network import Network
 from producers.drills import drill
 
 AGES = np.array([0.5, 1, 2, 3.25, 6, 12, 40])
@@ -28,21 +28,20 @@ def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lo
     rng, plant = np.random.default_rng(seed), bundle.plant
     levels = plant.to_levels(drill(bundle, scenario, rng.uniform(2, 90), seed=seed))
     present = rng.random(len(plant.tags)) > lost
-    seen = Slice(
-        np.array(0.0),
-        np.where(present, levels[30 + rng.choice([1, 2, 6, 12])], np.nan),
-        present * 1,
-    )
-    reference = network.reference(
-        levels[:30].mean(axis=0).astype("f4"), 30.0 * (rng.random(len(present)) > 0.2)
+    now = np.where(present, levels[30 + rng.choice([1, 2, 6, 12])], np.nan)
+    baseline, counts = levels[:30].mean(axis=0), 30.0 * (rng.random(len(present)) > 0.2)
+    seen = network.slices(
+        np.zeros((1, 1)), now[None, None], 1.0 * present[None, None], baseline[None], counts[None]
     )
     prior = rng.dirichlet(np.ones(len(plant.labels)))
 
     faults = np.repeat(np.arange(len(network.label)), len(AGES))
     log_prior = np.log(prior)[network.label[faults]] + network.log_prior[faults]
-    beam = Beam(faults, -np.resize(AGES, len(faults)), log_prior, np.zeros(len(faults)))
-    error = beam.shared_error(network, seen, 1)
-    beam.log_likelihood = beam.fits(network, seen, reference, error)
+    beams = Beams.of([Beam(faults, -np.resize(AGES, len(faults)), log_prior, 0.0 * faults)])
+    error = beams.shared_error(network, seen, np.ones(1))
+    fast = beams.weights(log_prior + beams.fits(network, seen, error))
 
-    expected = posterior(time_slice(network, prior, AGES, seen, reference, error), seen)
-    assert np.abs(normalised(beam.scores(1)) - expected.ravel()).max() < 1e-6
+    changes = now - np.where(counts > 0, baseline, network.starts)
+    variance = error[0, 0] + (1 + 1 / np.maximum(counts, 1))
+    expected = posterior(time_slice(network, prior, AGES, changes, variance), present)
+    assert np.abs(fast - expected.ravel()).max() < 1e-6

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import shap
 
-from monitor.engine.explain import _Moment, explain
+from monitor.engine.explain import explain
+from monitor.engine.moment import Moment
 from monitor.engine.shapley import EXACT_UP_TO, shapley_values
 from monitor.errors import InputError
 from producers.drills import drill
@@ -39,7 +40,7 @@ def test_the_instruments_that_give_a_fault_away_lead(bundle, plant):
 @pytest.mark.parametrize(("players", "tolerance"), [(6, 1e-6), (EXACT_UP_TO + 1, 0.05)])
 @pytest.mark.parametrize("output", ["scenario", "severity", "forecast"])
 def test_agreement_with_the_shap_library(bundle, plant, output, players, tolerance):
-    moment = _Moment(bundle)
+    moment = Moment(bundle)
     moment.assess(snapshots(plant, drill(bundle, "LOCA", 20, duration_s=350)))
     whole = moment.forecast(0, 2) if output == "forecast" else getattr(moment, output)
 
