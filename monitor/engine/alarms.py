@@ -60,28 +60,39 @@ def annunciate(
     alarms: list[Alarm], batch: Batch, on: np.ndarray, off: np.ndarray, wording: Wording
 ) -> tuple[list[list[Alert]], list[list[str]]]:
     """For each row, the changes that it caused and the ids that stand after it."""
-    on_ticks, off_ticks = np.array([(each.on_ticks, each.off_ticks) for each in alarms]).T
+    flips: dict[int, list[int]] = {}
+    for row, column in np.argwhere(_flipped(alarms, batch, on, off)).tolist():
+        flips.setdefault(row, []).append(column)
     changes: list[list[Alert]] = []
     standing: list[list[str]] = []
+    for row, arrival in enumerate(batch.arrivals):
+        unit = arrival.unit
+        alerts = _orphans_cleared(arrival) if unit.former or unit.orphans else []
+        for column in flips.get(row, ()):
+            if column in unit.standing:
+                alerts.append(_cleared(unit.standing.pop(column), arrival))
+            else:
+                alerts.append(_raised(arrival, alarms[column], wording(row, alarms[column])))
+                unit.standing[column] = alerts[-1]
+        changes.append(alerts)
+        standing.append([alert.id for alert in unit.standing.values()])
+    return changes, standing
+
+
+def _flipped(alarms: list[Alarm], batch: Batch, on: np.ndarray, off: np.ndarray) -> np.ndarray:
+    """Rows x alarms: where a condition has held for its whole delay."""
+    delays = np.array(
+        [[each.on_ticks for each in alarms], [each.off_ticks for each in alarms]], "i4"
+    )
+    flipped = np.empty_like(on)
     for rows, state in batch.rounds():
         raised, pressure = state["raised"], state["pressure"]
         pressure += 1
         pressure *= np.where(raised, off[rows], on[rows])
-        due = pressure >= np.where(raised, off_ticks, on_ticks)
+        flipped[rows] = due = pressure >= np.where(raised, delays[1], delays[0])
         raised ^= due
         pressure[due] = 0
-        arrivals = batch.arrivals[rows]
-        changes += map(_orphans_cleared, arrivals)
-        for index, column in zip(*np.nonzero(due), strict=True):
-            row, arrival = rows.start + index, arrivals[index]
-            if raised[index, column]:
-                alert = _raised(arrival, alarms[column], wording(row, alarms[column]))
-                arrival.unit.standing[int(column)] = alert
-            else:
-                alert = _cleared(arrival.unit.standing.pop(column), arrival)
-            changes[row].append(alert)
-        standing += [[alert.id for alert in each.unit.standing.values()] for each in arrivals]
-    return changes, standing
+    return flipped
 
 
 def _raised(arrival: Arrival, alarm: Alarm, message: str) -> Alert:

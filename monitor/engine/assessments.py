@@ -1,6 +1,7 @@
 """Turns a batch's findings into messages."""
 
 from collections.abc import Iterator
+from itertools import repeat
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Assessor:
         # Values are given to a tenth of their noise, or finer.
         finest = plant.noise * np.where(plant.relative, plant.stops[0], 1)
         self.precision = 10 ** np.maximum(1 - np.floor(np.log10(finest)), 0)
-        self.columns = plant.forecast_columns
+        self.horizons = [int(h) if h == int(h) else h for h in plant.forecast.horizons_s]
 
     def __call__(
         self, found: Findings, alerts: list[list[Alert]], standing: list[list[str]]
@@ -56,8 +57,9 @@ class Assessor:
             standing,
             strict=True,
         )
-        for (unit, snapshot, _, _), *fields in parts:
-            yield Assessment(snapshot.unit, unit.run, snapshot.time, *fields, last=snapshot.last)  # type: ignore[misc]
+        for arrival, *fields in parts:
+            snapshot = arrival.snapshot
+            yield Assessment(snapshot.unit, arrival.unit.run, snapshot.time, *fields, snapshot.last)  # type: ignore[misc]
 
     def _scenarios(self, found: Findings) -> Iterator[Scenario]:
         probabilities = found.diagnosis.probabilities
@@ -70,8 +72,9 @@ class Assessor:
             ]
             onset = None
             if verdict and verdict.label == labels[0] and verdict.label:
-                _, snapshot, tick, _ = found.batch.arrivals[row]
-                onset = round(snapshot.time - (tick - verdict.onset) * self.plant.period_s, 3)
+                arrival = found.batch.arrivals[row]
+                age_s = (arrival.tick - verdict.onset) * self.plant.period_s
+                onset = round(arrival.snapshot.time - age_s, 3)
             yield Scenario(ranked[0].label, ranked[0].probability, ranked, onset)
 
     def _severities(self, found: Findings) -> Iterator[Severity | None]:
@@ -94,18 +97,12 @@ class Assessor:
         return self.plant.tags[gains.argmax()] if gains.any() else None
 
     def _forecasts(self, found: Findings) -> Iterator[Forecast]:
-        precision = self.precision[self.columns, None]
-        bands = (np.rint(found.outlook.bands * precision) / precision).tolist()
-        tags, horizons = self.plant.forecast.tags, self.plant.forecast.horizons_s
-        ahead = [int(each) if each == int(each) else each for each in horizons]
-        for (median, low, high), trusted in zip(bands, found.trusted.tolist(), strict=True):
-            yield Forecast(
-                ahead,
-                dict(zip(tags, median, strict=True)),
-                dict(zip(tags, low, strict=True)),
-                dict(zip(tags, high, strict=True)),
-                trusted,
-            )
+        precision = self.precision[self.plant.forecast_columns, None]
+        bands = np.rint(found.outlook.bands * precision) / precision
+        series = iter(bands.reshape(-1, len(self.horizons)).tolist())
+        tables = map(dict, map(zip, repeat(self.plant.forecast.tags), repeat(series)))
+        for trusted in found.trusted.tolist():
+            yield Forecast(self.horizons, next(tables), next(tables), next(tables), trusted)
 
     def _prognoses(self, found: Findings) -> list[dict[str, Prognosis]]:
         outlook = found.outlook

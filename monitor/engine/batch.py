@@ -6,16 +6,16 @@ unit that has one. Units are sorted busiest first, so every round's units are a 
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.engine.unit import Unit
 from monitor.engine.windows import WINDOW
 from monitor.messages import Snapshot
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct):
     unit: Unit
     snapshot: Snapshot
     tick: int

@@ -20,7 +20,6 @@ Pair = tuple[np.ndarray, np.ndarray]
 class Conditions:
     def __init__(self, plant: Plant, safety: Safety) -> None:
         self.plant, self.safety = plant, safety
-        self.columns = plant.forecast_columns
         self.limits = Rules([Rule(limit.when, plant.forecast.tags) for limit in plant.limits])
 
     def __call__(self, found: Findings) -> Pair:
@@ -39,7 +38,7 @@ class Conditions:
         medians = found.outlook.bands[:, 0].transpose(0, 2, 1)
         rows, horizons, _ = medians.shape
         medians = medians.reshape(rows * horizons, -1)
-        slack = np.repeat(slack[:, self.columns], horizons, axis=0)
+        slack = np.repeat(slack[:, self.plant.forecast_columns], horizons, axis=0)
         shape = rows, horizons, self.limits.count
         on = (self.limits(medians) == TRUE).reshape(shape).any(axis=1)
         off = (self.limits(medians, slack) == FALSE).reshape(shape).all(axis=1)

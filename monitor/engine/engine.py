@@ -4,6 +4,7 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -115,7 +116,8 @@ class Engine:
 
     def _examine(self, batch: Batch) -> Findings:
         tags = self.plant.tags
-        values = np.array([list(map(a.snapshot.values.get, tags)) for a in batch.arrivals], float)
+        readings = chain.from_iterable(map(a.snapshot.values.get, tags) for a in batch.arrivals)
+        values = np.fromiter(readings, float).reshape(-1, len(tags))
         windows, features, states = self.validator(batch, values)
         values[states != GOOD] = np.nan
         diagnosis = self.tagger.diagnose(batch, windows, features.table)

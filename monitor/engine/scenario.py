@@ -5,20 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.bundle import Bundle
+from monitor.engine.baseline import baseline_at_onset, learn_baseline
 from monitor.engine.batch import Batch
 from monitor.engine.network import Network, normalised
 from monitor.engine.sight import Sight
 from monitor.engine.tracker import Tracker
 from monitor.engine.transient import Transient, Verdict
-from monitor.engine.unit import Unit
 from monitor.engine.windows import WINDOW
 
 FEWEST_READINGS = 0.3  # the share of instruments below which nothing is judged
 EVIDENCE_RATE = 0.4
 EVIDENCE_FLOOR = 1e-3  # no single snapshot rules a scenario out
-BASELINE_LAG = 10  # ticks; the newest readings may hold the first signs of a fault
-BASELINE_TICKS = 200
-SHORTEST_BASELINE = 4
 SURE = np.log(0.6)  # when the trees swing to a new favourite, the next slice does not wait
 
 
@@ -58,85 +55,73 @@ class Tagger:
         blind = np.isfinite(windows[:, -1]).mean(axis=1) < FEWEST_READINGS
         stirred = (evidence[:, 0] < np.log(0.5)) | ~usual
         calm = (evidence[:, 0] > np.log(0.8)) & usual & ~blind
+        rates = (np.maximum(1 / (batch.ticks + 1), EVIDENCE_RATE) * ~blind)[:, None]
+        open_ = np.array([unit.transient is not None for unit in batch.units])
         transients: list[Transient | None] = []
         verdicts: list[Verdict | None] = []
         for rows, state in batch.rounds():
-            rate = np.maximum(1 / (batch.ticks[rows] + 1), EVIDENCE_RATE) * ~blind[rows]
-            state["evidence"] += rate[:, None] * (evidence[rows] - state["evidence"])
-            units = batch.units[: len(state)]
-            open_ = np.array([unit.transient is not None for unit in units])
-            favourite = state["evidence"].argmax(axis=1)
-            swung = (favourite != state["favourite"]) & (state["evidence"].max(axis=1) > SURE)
-            np.copyto(state["favourite"], favourite, where=swung)
-            due = swung | (batch.ticks[rows] >= state["next_look"])
-            due &= (open_ | stirred[rows]) & ~blind[rows]
-            if indices := np.flatnonzero(due).tolist():
-                looked = [rows.start + index for index in indices]
-                self._look(batch, indices, looked, windows, evidence, usual)
-            _learn_baseline(state, windows[rows, -1 - BASELINE_LAG], calm[rows] & ~open_)
-            np.copyto(state["last_calm"], batch.ticks[rows], where=calm[rows] & ~open_)
-            evidence[rows] = state["evidence"]
-            transients += [unit.transient for unit in units]
-            verdicts += [unit.transient.verdict if unit.transient else None for unit in units]
-        familiar = np.array([not each or each.misfit <= 1 for each in verdicts])
-        return Diagnosis(
-            _probabilities(evidence, verdicts, blind),
-            blind,
-            usual,
-            calm,
-            familiar,
-            transients,
-            verdicts,
-        )
-
-    def _look(self, batch, indices, rows, windows, evidence, usual) -> None:
-        sights, state = [], batch.state
-        summed = state["evidence"]
-        for index, row in zip(indices, rows):
-            unit, tick = batch.units[index], batch.arrivals[row].tick
-            if unit.transient is None:
-                summed[index] = evidence[row]
-                unit.transient = _opened(state[index], tick, windows[row], usual[row])
-            sights.append(
-                Sight(
-                    unit.transient,
-                    tick,
-                    windows[row],
-                    summed[index].astype(float),
-                    bool(usual[row]),
+            ticks, open_, summed = batch.ticks[rows], open_[: len(state)], state["evidence"]
+            summed += rates[rows] * (evidence[rows] - summed)
+            due = _swung(state) | (ticks >= state["next_look"])
+            due = (due & (open_ | stirred[rows]) & ~blind[rows]).nonzero()[0].tolist()
+            quiet = calm[rows] & ~open_
+            if due:
+                open_[due] = self._look(
+                    batch, due, ticks, windows[rows], evidence[rows], usual[rows]
                 )
-            )
-        looks = state["next_look"]
-        for index, sight, on in zip(indices, sights, self.tracker.follow(sights)):
-            looks[index] = sight.transient.next_tick() * on
-            if not on:
-                batch.units[index].transient = None
+            learn_baseline(state, windows[rows], quiet)
+            np.copyto(state["last_calm"], ticks, where=quiet)
+            evidence[rows] = summed
+            now = [unit.transient for unit in batch.units[: len(state)]]
+            transients += now
+            verdicts += [each.verdict if each else None for each in now]
+        probabilities = _probabilities(evidence, verdicts, blind)
+        familiar = np.array([not each or each.misfit <= 1 for each in verdicts])
+        return Diagnosis(probabilities, blind, usual, calm, familiar, transients, verdicts)
+
+    def _look(
+        self,
+        batch: Batch,
+        due: list[int],
+        ticks: np.ndarray,
+        windows: np.ndarray,
+        evidence: np.ndarray,
+        usual: np.ndarray,
+    ) -> list[bool]:
+        """Show one round to the tracker, for the units that are due. Returns which stay open."""
+        summed, next_look = batch.state["evidence"], batch.state["next_look"]
+        sights = []
+        for index in due:
+            unit, tick, window = batch.units[index], int(ticks[index]), windows[index]
+            if unit.transient is None:
+                # The calm before the onset says nothing about what has just begun.
+                summed[index] = evidence[index]
+                unit.transient = _opened(batch.state[index], tick, window, usual[index])
+            so_far = summed[index].astype(float)
+            sights.append(Sight(unit.transient, tick, window, so_far, bool(usual[index])))
+        going_on = self.tracker.follow(sights)
+        for index, sight, goes_on in zip(due, sights, going_on, strict=True):
+            batch.units[index].transient = sight.transient if goes_on else None
+            next_look[index] = sight.transient.next_tick() if goes_on else 0
+        return going_on
+
+
+def _swung(state: np.ndarray) -> np.ndarray:
+    """Whether the trees have just become sure of a new favourite."""
+    summed = state["evidence"]
+    favourite = summed.argmax(axis=1)
+    swung = favourite != state["favourite"]
+    if swung.any():
+        swung &= summed.max(axis=1) > SURE
+        np.copyto(state["favourite"], favourite, where=swung)
+    return swung
 
 
 def _opened(state: np.void, tick: int, window: np.ndarray, usual: bool) -> Transient:
-    baseline, counts = state["baseline"], state["baseline_count"]
-    # A fault that came abruptly has not touched the lag, and a short lead-in cannot spare it.
-    if not usual or counts.max() < BASELINE_LAG:
-        rows = window[-1 - min(int(state["calm_ticks"]), BASELINE_LAG) : -2]
-        counts += np.isfinite(rows).sum(axis=0)
-        baseline += np.nansum(rows - baseline, axis=0) / np.maximum(counts, 1)
-        state["calm_ticks"] = 0  # those rows are in, whether or not the transient lasts
-    counts = counts * (counts.max() >= SHORTEST_BASELINE)
     # A faint fault may have begun while all seemed calm, and any fault while nothing was seen.
     earliest = int(state["last_calm"]) - WINDOW
-    return Transient.opening(
-        tick, earliest, baseline.copy(), counts, state["evidence"].astype(float)
-    )
-
-
-def _learn_baseline(state: np.ndarray, levels: np.ndarray, calm: np.ndarray) -> None:
-    """A running mean of calm readings. It starts again when an instrument settles elsewhere."""
-    state["calm_ticks"] = (state["calm_ticks"] + 1) * calm
-    step = levels - state["baseline"]
-    usable = (step == step) & (state["calm_ticks"] > BASELINE_LAG)[:, None]
-    counts = np.minimum(state["baseline_count"] * (np.abs(step) < 5) + 1, BASELINE_TICKS)
-    np.copyto(state["baseline"], state["baseline"] + step / counts, where=usable)
-    np.copyto(state["baseline_count"], counts, where=usable)
+    baseline, counts = baseline_at_onset(state, window, usual)
+    return Transient.opening(tick, earliest, baseline, counts, state["evidence"].astype(float))
 
 
 def _probabilities(
@@ -146,9 +131,9 @@ def _probabilities(
     # With no transient open, the network has had no cause to doubt a steady plant, or found none.
     known[:, 1:] *= 0.01
     known[:, 0] = 1 - known[:, 1:].sum(axis=1)
-    for row, verdict in enumerate(verdicts):
-        if verdict:
-            known[row], strangeness[row] = verdict.probabilities, verdict.strangeness
+    if judged := {row: verdict for row, verdict in enumerate(verdicts) if verdict}:
+        known[list(judged)] = [verdict.probabilities for verdict in judged.values()]
+        strangeness[list(judged)] = [verdict.strangeness for verdict in judged.values()]
     odds = np.minimum(strangeness, 1.5) ** 16
     unknown = np.where(blind, 1, odds / (1 + odds))[:, None]
     return np.hstack([known * (1 - unknown), unknown])

@@ -35,9 +35,8 @@ class Validator:
     def __init__(self, bundle: Bundle, scaling: Scaling) -> None:
         self.plant, self.scaling, self.centre = bundle.plant, scaling, scaling.centre
         self.model = bundle.model("validator")
-        self.believed = self.plant.believed
         # A gauge at an end stop, or a stopped pump at zero, rightly repeats itself.
-        rests = np.vstack([self.plant.stops, np.zeros(len(self.believed))])
+        rests = np.vstack([self.plant.stops, np.zeros(len(self.plant.tags))])
         self.rests = self.plant.to_levels(rests).astype(np.float32)
 
     def __call__(self, batch: Batch, values: np.ndarray) -> tuple[np.ndarray, Features, np.ndarray]:
@@ -47,8 +46,8 @@ class Validator:
         features = self.scaling.features(windows)
         self._judge(batch, levels, states, features)
 
-        doubted = batch.tape("doubted", states >= STUCK, False)
-        if doubted.any():
+        if (states >= STUCK).any() or batch.state["doubted"].any():
+            doubted = batch.tape("doubted", states >= STUCK, False)
             # An instrument is caught some time after it fails, so its whole window is in doubt.
             masks = windows_at(doubted, batch.ends) | (states >= STUCK)[:, None]
             rows = np.flatnonzero(masks.any(axis=(1, 2)))
@@ -64,12 +63,14 @@ class Validator:
         odds, implied = self.model(features.planes)
         odds[np.abs(levels - self.centre - implied) < AGREEMENT] = -np.inf
         fallen = features.planes[:, :STEPS].max(axis=1) > 1.3  # by over six deviations
-        odds[self.believed & (levels > self.centre) & ~fallen] = -np.inf
-        resting = (np.abs(levels[:, None] - self.rests) < 3).any(axis=1)
-        stuck, suspect = np.empty((2, *levels.shape), bool)
+        odds[self.plant.believed & (levels > self.centre) & ~fallen] = -np.inf
+        resting = (np.abs(levels - self.rests[:, None]) < 3).any(axis=0)
+        stuck, suspect = np.zeros((2, *levels.shape), bool)
+        accused = (odds > ACCUSE).any() or batch.state["suspicion"].any()
         for rows, state in batch.rounds():
             stuck[rows] = _stuck(state, levels[rows])
-            suspect[rows] = _suspect(state, odds[rows])
+            if accused:
+                suspect[rows] = _suspect(state, odds[rows])
         good = states == GOOD
         states[good & suspect] = SUSPECT
         states[good & stuck & ~resting] = STUCK
