@@ -13,9 +13,10 @@ from corewatch.frames import to_frame
 from monitor.bundle import load_bundle
 from monitor.errors import InputError
 from monitor.plant import Plant
-from producers import offline, tables
-from producers.layouts import Source
+from producers import offline
+from producers.delimited import from_text
 from producers.recordings import Opened, find, open_file, with_aliases
+from producers.tables import Source, from_frame
 
 Location = str | PathLike[str]
 
@@ -68,10 +69,10 @@ def _open(recording: Any, plant: Plant, hold_s: float | None) -> Iterator[Opened
 
 def _source(frame: Any) -> Source:
     if isinstance(frame, pl.DataFrame):
-        return lambda known: iter([tables.from_frame(frame)])
+        return lambda known: iter([from_frame(frame)])
     # By way of CSV, since polars needs pyarrow for most of pandas' column types.
     index = any(frame.index.names) or frame.index.dtype.kind != "i"
-    return partial(tables.from_text, io.StringIO(frame.to_csv(index=index)))
+    return partial(from_text, io.StringIO(frame.to_csv(index=index)))
 
 
 def _is_pandas(value: Any) -> bool:

@@ -11,9 +11,9 @@ import polars as pl
 from monitor.errors import InputError
 from monitor.messages import NORMAL, UNKNOWN
 from monitor.plant import Plant
-from producers.layouts import some
+from producers.formats import read_tables
 from producers.numbers import Numbers
-from producers.tables import Table, key, naming, read_tables
+from producers.tables import Table, key, naming, some
 
 COLUMNS = ("file", "scenario", "size", "onset", "test")
 MAX_ENTRIES = 100_000

@@ -12,8 +12,10 @@ import numpy as np
 from monitor.errors import InputError
 from monitor.plant import MAX_INSTRUMENTS, Instrument
 from producers import fit, layouts
+from producers.formats import read_tables
+from producers.headings import names_in
 from producers.resample import resample, usual_interval
-from producers.tables import key, naming, read_tables
+from producers.tables import key, naming
 from producers.tags import split_unit
 
 SKETCH_ROWS = 32
@@ -59,7 +61,7 @@ class Survey:
 
     def add(self, path: Path) -> None:
         source = partial(read_tables, path)
-        signals = self._signals(layouts.names_in(source))
+        signals = self._signals(names_in(source))
         stand_ins = [Instrument(each.tag, "", each.unit, 0, 1, noise=1) for each in signals]
         contents = layouts.load(source, stand_ins)
         fit.check_clock(contents, None)

@@ -9,14 +9,24 @@ import polars as pl
 
 from monitor.errors import InputError
 from producers.numbers import Numbers
-from producers.tables import Table
+from producers.tables import Table, key
 
 DAY_S = 86_400
+UNITS_S = {
+    r"ns|nanosec(ond)?s?": 1e-9,
+    r"[uμ]s|microsec(ond)?s?": 1e-6,
+    r"ms(ecs?)?|millisec(ond)?s?": 1e-3,
+    r"s|sec(ond)?s?|utc|gmt|unix|epoch": 1,
+    r"m|min(ute)?s?": 60,
+    r"h|hrs?|hours?": 3600,
+    r"d|days?": DAY_S,
+}
 MOMENT = (
     r"(?i)^(?<day>.*?)[\sT,_]*"
     r"(?:(?:(?<a>\d+):)?(?<b>\d+):(?<c>[0-5]?\d(?:[.,]\d+)?)\s*(?<half>[AP]M)?\s*"
     r"(?:Z|UTC|GMT|(?<sign>[+-])(?<zone_h>\d\d):?(?<zone_m>\d\d)?)?)?$"
 )
+HOURLY = ("h:mm", "hh:mm")
 NO_NUMBER = r":|\d[-/.]\d+[-/.]\d|[^\d\s.,'eE+\-\x{2212}\x{a0}\x{202f}]"
 YEAR_FIRST = ("%Y %m %d", "%Y%m%d")
 NAMED = tuple(
@@ -26,6 +36,11 @@ NAMED = tuple(
 )
 DAY_FIRST = (*YEAR_FIRST, *NAMED, "%d %m %Y", "%d %m %y")
 MONTH_FIRST = (*YEAR_FIRST, *NAMED, "%m %d %Y", "%m %d %y")
+
+
+def seconds_in(unit: str) -> float | None:
+    """None for a unit that is no time's."""
+    return next((s for name, s in UNITS_S.items() if re.fullmatch(name, key(unit))), None)
 
 
 class Clock:
@@ -43,9 +58,9 @@ class Clock:
         """Whether all the times were bare numbers."""
         return not self._dial_s and len(self._days) == 1
 
-    def add(self, table: Table, needed: np.ndarray, scale: float = 1) -> np.ndarray:
+    def add(self, table: Table, needed: np.ndarray, unit: str) -> np.ndarray:
         """Take a table's only column, and say which rows had a time. The needed ones must."""
-        seconds, codes = self._parse(table, scale)
+        seconds, codes = self._parse(table, unit)
         timed = np.isfinite(seconds)
         for row in np.flatnonzero(needed & ~timed)[:1].tolist():
             raise InputError(
@@ -56,18 +71,21 @@ class Clock:
         self._day_codes.append(codes[timed])
         return timed
 
-    def seconds(self) -> np.ndarray:
-        """All the times, in the file's order. Dates count from the earliest."""
+    def seconds(self, one_pass: bool) -> np.ndarray:
+        """All the times, in the file's order. Dates count from the earliest.
+
+        Without `one_pass` the file may go through its times again for each instrument.
+        """
         seconds, codes = np.concatenate(self._seconds), np.concatenate(self._day_codes)
         if len(self._days) == 1:
-            return _unwrapped(seconds, self._dial_s) if self._dial_s else seconds
+            return _unwrapped(seconds, self._dial_s, one_pass) if self._dial_s else seconds
         if not codes.all():
             raise InputError("some times have a date and others have none")
         seconds += DAY_S * _day_offsets(list(self._days)[1:])[codes - 1]
         return (seconds - seconds.min()).round(6)
 
-    def _parse(self, table: Table, scale: float) -> tuple[np.ndarray, np.ndarray]:
-        codes = np.zeros(len(table.rows), np.int32)
+    def _parse(self, table: Table, unit: str) -> tuple[np.ndarray, np.ndarray]:
+        codes, scale = np.zeros(len(table.rows), np.int32), seconds_in(unit) or 1
         if table.columns[0].dtype.is_numeric():
             return self._numbers.parse(table, [0])[:, 0] * scale, codes
         if table.columns[0].dtype == pl.Duration:
@@ -77,10 +95,10 @@ class Clock:
         seconds = np.empty(len(texts))
         seconds[~spelt] = self._numbers.parse(table.where(~spelt), [0])[:, 0] * scale
         if spelt.any():
-            seconds[spelt], codes[spelt] = self._moments(texts.filter(spelt))
+            seconds[spelt], codes[spelt] = self._moments(texts.filter(spelt), key(unit) in HOURLY)
         return seconds, codes
 
-    def _moments(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    def _moments(self, texts: pl.Series, hourly: bool) -> tuple[np.ndarray, np.ndarray]:
         parts = texts.str.extract_groups(MOMENT).struct.unnest()
         day = parts["day"].fill_null("?")
         a, b, c, zone_h, zone_m = (
@@ -89,8 +107,8 @@ class Clock:
         )
         half = parts["half"].str.to_uppercase().fill_null("").to_numpy()
         codes = self._codes(day)
-        # Beside a date, AM or PM, two figures are hours and minutes. Alone they are mm:ss.
-        short = np.isnan(a) & ((codes > 0) | (half != ""))
+        # Beside a date, AM or PM, or under hh:mm, two figures are hours and minutes; else mm:ss.
+        short = np.isnan(a) & ((codes > 0) | (half != "") | hourly)
         seconds = np.where(short, 60 * (60 * b + c), 3600 * np.nan_to_num(a) + 60 * b + c)
         seconds = np.where(half == "", seconds, seconds % (DAY_S / 2) + (half == "PM") * DAY_S / 2)
         seconds[(codes > 0) & np.isnan(seconds)] = 0
@@ -134,13 +152,24 @@ def _day_offsets(days: list[str]) -> np.ndarray:
     return offsets[0]
 
 
-def _unwrapped(seconds: np.ndarray, dial_s: int) -> np.ndarray:
+def _unwrapped(seconds: np.ndarray, dial_s: int, one_pass: bool) -> np.ndarray:
     """Carry on a clock that went round, as from 23:59:50 to 00:00:00."""
-    steps = np.diff(seconds)
-    if (steps >= 0).all() or (steps <= 0).all() or seconds.max() >= dial_s:
+    if _in_order(seconds) or seconds.max() >= dial_s:
         return seconds
+    rounds = np.unwrap(seconds, period=dial_s)
+    steps, turns = abs(np.diff(rounds)), abs(np.diff(seconds)) > dial_s / 2
+    if one_pass and _in_order(rounds) and (steps[turns] <= 10 * np.median(steps)).all():
+        return (rounds - rounds.min() // dial_s * dial_s).round(6)
+    # In any other order, the recording begins after the part of the dial that it leaves free.
     dial = np.unique(seconds)
-    gaps = np.diff(dial)
-    if gaps.max() < 10 * (dial[0] + dial_s - dial[-1]):
-        return seconds
-    return np.where(seconds <= dial[gaps.argmax()], seconds + dial_s, seconds)
+    gaps, around = np.diff(dial), dial[0] + dial_s - dial[-1]
+    if gaps.max() >= 10 * around:
+        return np.where(seconds <= dial[gaps.argmax()], seconds + dial_s, seconds)
+    if around <= gaps.max() and seconds[0] not in (dial[0], dial[-1]):
+        raise InputError("the clock goes all the way round, so its times need their dates")
+    return seconds
+
+
+def _in_order(seconds: np.ndarray) -> bool:
+    steps = np.diff(seconds)
+    return bool((steps >= 0).all() or (steps <= 0).all())

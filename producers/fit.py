@@ -7,8 +7,9 @@ import numpy as np
 
 from monitor.errors import InputError
 from monitor.plant import Plant
-from producers.layouts import Contents, some
+from producers.layouts import Contents
 from producers.resample import MAX_HOLD_PERIODS, keeps_time, usual_interval
+from producers.tables import some
 
 FINEST_STEP_S = 0.000_99  # a minute is 0.0007 where a spreadsheet counts days
 WITNESSES = 3  # fewer instruments than this may simply have failed
@@ -41,11 +42,11 @@ def check_clock(contents: Contents, period_s: float | None, hold_s: float | None
             f"the time goes up by {step:.3g} s a reading, from {times[0]:.10g}; expected "
             f"{f'about {period_s:g} s' if period_s else 'seconds'}. {_NAME_THE_UNIT}"
         )
-    guessed = contents.guessed_time is not None and contents.bare_times
-    if guessed and period_s and not keeps_time(times, period_s):
+    doubtful = contents.doubtful_time is not None and contents.bare_times
+    if doubtful and period_s and not keeps_time(times, period_s):
         raise InputError(
-            f"expected a column named 'time'; the first, {contents.guessed_time!r}, does not go "
-            f"up by the plant's period of {period_s:g} s"
+            f"expected a column named 'time'; {contents.doubtful_time!r} does not go up by the "
+            f"plant's period of {period_s:g} s. {_NAME_THE_UNIT}"
         )
 
 
@@ -83,7 +84,7 @@ def remarks(contents: Contents, values: np.ndarray, plant: Plant) -> Iterator[st
         yield f"out of range throughout, so failed or in another unit: {', '.join(outside)}"
     if contents.words:
         yield f"texts such as {some(sorted(contents.words)[:3])} count as lost readings"
-    if unknown := list(contents.tags.unknown_units):
+    if unknown := list(dict.fromkeys(contents.tags.unknown_units.values())):
         yield f"unknown units are taken to be the profile's: {some(unknown)}"
     if not keeps_time(contents.samples.times, plant.period_s):
         step = usual_interval(contents.samples) or 0

@@ -1,7 +1,6 @@
 """Wide tables and a historian's long form, both brought to samples of the instruments."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,28 +8,29 @@ import polars as pl
 
 from monitor.errors import InputError
 from monitor.plant import Instrument
-from producers.clock import Clock
+from producers.clock import Clock, seconds_in
+from producers.headings import (
+    HEADINGS,
+    QUALITY,
+    TAG,
+    UNIT,
+    VALUE,
+    column_of,
+    is_long,
+    time_columns,
+    without_legend,
+)
 from producers.numbers import LOST, Numbers
 from producers.samples import LongSamples, Samples, WideSamples
-from producers.tables import Known, Table, key
+from producers.tables import Source, Table, key, some
 from producers.tags import Match, Tags, split_unit
-from producers.units import UnknownUnit, conversion
 
 MAX_ROWS = 20_000_000
-
-TIME = (
-    "time", "timestamp", "time stamp", "time_stamp", "datetime", "date time", "date/time",
-    "date_time", "time_s", "seconds", "elapsed", "elapsed time", "t", "ts", "date",
-)  # fmt: skip
-TAG = ("tag", "tagname", "tag name", "tag_name", "point", "instrument", "sensor", "signal",
-       "variable", "name")  # fmt: skip
-VALUE = ("value", "val", "reading")
-UNIT = ("unit", "units", "uom")
-QUALITY = ("quality", "status")
-BAD_QUALITY = r"(?i)bad|fail|invalid|error|uncertain|questionable"
-HEADINGS = frozenset(TIME + TAG + VALUE)
-
-Source = Callable[[Known], Iterator[Table]]
+BAD_QUALITY = (
+    r"(?i)bad|fail|\bfault|invalid|error|uncertain|questionable|suspect|stale|offline|shutdown"
+    r"|timeout|missing|unknown|no ?data|not.?(good|ok|valid|connect)|^nok$"
+)
+QUALITY_CODE = r"(?i)^(-?\d[\w.]*|[a-z]|true|false)$"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Contents:
     tags: Tags
     words: set[str]  # some of the texts that were read as lost readings
     bare_times: bool  # the times are numbers, and nothing says that they are seconds
-    guessed_time: str | None  # the first column, where none is named like a time
+    doubtful_time: str | None  # the time's column, if its name or its unit is not a time's
 
 
 def load(source: Source, instruments: Sequence[Instrument]) -> Contents:
@@ -50,7 +50,7 @@ def load(source: Source, instruments: Sequence[Instrument]) -> Contents:
     layout: _Wide | _Long | None = None
     count = 0
     for table in source(HEADINGS.union(tags.names)):
-        layout = layout or (_Long if _is_long(table) else _Wide)(tags)
+        layout = layout or (_Long if is_long(table) else _Wide)(tags)
         if (count := count + len(table.rows)) > MAX_ROWS:
             raise InputError(f"expected at most {MAX_ROWS:,} rows; split the recording")
         layout.add(table)
@@ -58,23 +58,10 @@ def load(source: Source, instruments: Sequence[Instrument]) -> Contents:
         if tags.strangers and not tags.found:
             raise _no_instruments(tags)
         raise InputError("expected rows of readings below a header, and found none")
-    layout.samples.sort(layout.clock.seconds(), np.concatenate(layout.rows))
-    bare = layout.clock.plain and not layout.time_unit
-    return Contents(layout.samples, tags, layout.numbers.words, bare, layout.guessed_time)
-
-
-def names_in(source: Source) -> list[str]:
-    """Every name in a file that may be an instrument's."""
-    names: dict[str, None] = {}
-    for table in source(HEADINGS):
-        if _is_long(table):
-            names |= dict.fromkeys(table.text(_find(table, TAG)).unique(maintain_order=True))
-            continue
-        times = _time_columns(table, ()) or [0]
-        for at, name in enumerate(table.names):
-            if name not in names and at not in times and _holds_numbers(table.text(at)):
-                names[name] = None
-    return [name for name in names if name]
+    seconds = layout.clock.seconds(one_pass=isinstance(layout, _Wide))
+    layout.samples.sort(seconds, np.concatenate(layout.rows))
+    bare = layout.clock.plain and seconds_in(layout.time_unit) is None
+    return Contents(layout.samples, tags, layout.numbers.words, bare, layout.doubtful_time)
 
 
 class _Layout:
@@ -84,7 +71,8 @@ class _Layout:
         self.clock = Clock(self.numbers)
         self.rows: list[np.ndarray] = []
         self.time_unit = ""
-        self.guessed_time: str | None = None
+        self.doubtful_time: str | None = None
+        self._runs: dict[str, set[str]] = {}
 
     def _add_times(self, table: Table, columns: list[int], needed: np.ndarray) -> np.ndarray:
         name = table.names[columns[0]]
@@ -92,15 +80,18 @@ class _Layout:
         if len(columns) == 2:
             cells = table.text(columns[1]) + " " + table.text(columns[0])
         self.time_unit = self.time_unit or split_unit(name)[1]
-        timed = self.clock.add(Table((name,), [cells], table.rows), needed, self._time_scale())
+        if self.time_unit and seconds_in(self.time_unit) is None:
+            self.doubtful_time = name
+        timed = self.clock.add(Table((name,), [cells], table.rows), needed, self.time_unit)
         self.rows.append(table.rows[timed].astype(np.int32))
         return timed
 
-    def _time_scale(self) -> float:
-        try:
-            return conversion({"m": "min"}.get(self.time_unit, self.time_unit) or "s", "s")[0]
-        except UnknownUnit:  # such as (UTC) or (mm:ss)
-            return 1
+    def _refuse_several(self, table: Table, name: str) -> None:
+        if name not in self.tags.names and (at := table.find([name])) is not None:
+            seen = self._runs.setdefault(name, set())
+            seen.update(filter(None, table.text(at).unique().head(5)))
+            if len(seen) > 1:
+                raise InputError(f"expected one {name} a file, got {some(sorted(seen))}")
 
 
 class _Wide(_Layout):
@@ -108,15 +99,14 @@ class _Wide(_Layout):
         super().__init__(tags)
         self.samples = WideSamples(len(tags.instruments))
         self._units: dict[str, str] | None = None
-        self._runs: dict[str, set[str]] = {"unit": set(), "run": set()}
 
     def add(self, table: Table) -> None:
-        times = _time_columns(table, self.tags.names) or self._guess_time(table)
+        times = time_columns(table, self.tags.names) or self._guess_time(table)
         if self._units is None:
-            self._units = _units_row(table)
+            table, self._units = without_legend(table, times[0])
             self.time_unit = self._units.get(table.names[times[0]], "").strip("[]()")
-            table = table.where(table.rows > table.rows[0]) if self._units else table
-        self._refuse_several_runs(table)
+        self._refuse_several(table, "unit")
+        self._refuse_several(table, "run")
         matches = self._match(table, times, self._units)
         instruments, scales, offsets = np.reshape(list(matches.values()), (-1, 3)).T
         readings = self.numbers.parse(table, list(matches)) * scales + offsets
@@ -129,7 +119,7 @@ class _Wide(_Layout):
         first = next(filled, 0)
         if not table.names or key(table.names[first]) in self.tags.names:
             raise InputError(f"expected a column named 'time', got {some(table.names)}")
-        self.guessed_time = table.names[first]
+        self.doubtful_time = table.names[first]
         return [first]
 
     def _match(self, table: Table, times: list[int], units: dict[str, str]) -> dict[int, Match]:
@@ -147,75 +137,44 @@ class _Wide(_Layout):
             raise _no_instruments(self.tags)
         return matches
 
-    def _refuse_several_runs(self, table: Table) -> None:
-        for name, seen in self._runs.items():
-            if name not in self.tags.names and (at := table.find([name])) is not None:
-                seen.update(table.text(at).unique().head(5))
-                if len(seen - {""}) > 1:
-                    raise InputError(f"expected one {name} a file, got {some(sorted(seen - {''}))}")
-
 
 class _Long(_Layout):
     def __init__(self, tags: Tags) -> None:
         super().__init__(tags)
         self.samples = LongSamples(len(tags.instruments))
+        self._codes: set[str] = set()
 
     def add(self, table: Table) -> None:
-        if not (times := _time_columns(table, ())):
+        if not (times := time_columns(table, ())):
             raise InputError(f"expected a column named 'time', got {some(table.names)}")
         matches = self._match(table)
         table, matches = table.where(matches[:, 0] >= 0), matches[matches[:, 0] >= 0]
-        values = self.numbers.parse(table, [_find(table, VALUE)])[:, 0]
+        self._refuse_several(table, "run")
+        values = self.numbers.parse(table, [column_of(table, VALUE)])[:, 0]
         values = np.where(np.isnan(values), LOST, values * matches[:, 1] + matches[:, 2])
         if (quality := table.find(QUALITY)) is not None:
             values[table.text(quality).str.contains(BAD_QUALITY).to_numpy()] = LOST
+            self._refuse_codes(table.where(np.isfinite(values)), quality)
         timed = self._add_times(table, times, np.isfinite(values))
         self.samples.add(matches[timed, 0], values[timed])
 
+    def _refuse_codes(self, readings: Table, quality: int) -> None:
+        """0 is good to one historian and bad to another, so codes that differ cannot be read."""
+        cells = readings.text(quality).unique()
+        self._codes.update(cells.filter(cells.str.contains(QUALITY_CODE)).head(5))
+        if len(self._codes) > 1:
+            raise InputError(
+                f"cannot tell which of {some(sorted(self._codes))} in the column "
+                f"{readings.names[quality]!r} marks a good reading; write Good or Bad"
+            )
+
     def _match(self, table: Table) -> np.ndarray:
         """Each row's instrument, scale and offset. The instrument is -1 for any other tag."""
-        unit = table.find(UNIT)
-        labels = table.text(_find(table, TAG)) + "\0" + ("" if unit is None else table.text(unit))
+        tags, unit = table.text(column_of(table, TAG)), table.find(UNIT)
+        labels = tags + "\0" + ("" if unit is None else table.text(unit))
         distinct = labels.unique(maintain_order=True)
         matches = [self.tags.match(*label.rsplit("\0", 1)) or (-1, 0, 0) for label in distinct]
         return np.reshape(matches, (-1, 3))[labels.cast(pl.Enum(distinct)).to_physical()]
-
-
-def _is_long(table: Table) -> bool:
-    return table.find(TAG) is not None and table.find(VALUE) is not None
-
-
-def _find(table: Table, names: Sequence[str]) -> int:
-    """The column whose name comes first among these."""
-    for name in names:
-        if (at := table.find([name])) is not None:
-            return at
-    raise InputError(f"expected a column named {names[0]!r} in row {table.rows[0]}")
-
-
-def _time_columns(table: Table, tags: Known) -> list[int]:
-    """The time's column, and then the date's if it has one of its own."""
-    names = [None if key(name) in tags else key(split_unit(name)[0]) for name in table.names]
-    found = [names.index(name) for name in TIME if name in names]
-    if len(found) > 1 and names[found[-1]] == "date":
-        time_of_day = r"(?i)^\d\d?:[\d:.,]+\s*([AP]M)?$"
-        if table.text(found[0]).str.contains(time_of_day).any():
-            return [found[0], found[-1]]
-    return found[:1]
-
-
-def _units_row(table: Table) -> dict[str, str]:
-    """The units in the row below the header. A row of readings has a time, and so a number."""
-    if not len(table.rows) or any(each.dtype != pl.String for each in table.columns):
-        return {}
-    cells = [(each[0] or "").strip(' "') for each in table.columns[: len(table.names)]]
-    if any(re.search(r"^[+-]?\.?\d(?!/[a-z])|\d:\d", cell) for cell in cells):
-        return {}
-    return {name: cell for name, cell in zip(table.names, cells, strict=True) if cell}
-
-
-def _holds_numbers(cells: pl.Series) -> bool:
-    return cells.str.contains(r"^[+\-\x{2212}]?\d*[.,]?\d[\d.,]*([eE][+-]?\d+)?$").any()
 
 
 def _no_instruments(tags: Tags) -> InputError:
@@ -224,8 +183,3 @@ def _no_instruments(tags: Tags) -> InputError:
         f"among {some(list(tags.strangers))}. If the recording is from another plant, use that "
         "plant's bundle; if only the names differ, give the profile aliases"
     )
-
-
-def some(names: Sequence[str], limit: int = 5) -> str:
-    shown = ", ".join(repr(name[:60]) for name in names[:limit])
-    return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown

@@ -78,6 +78,11 @@ class _Unreadable(Exception):
         self.index, self.reason = int(index), reason
 
 
+def look_numeric(cells: pl.Series) -> pl.Series:
+    """Which cells hold a number in some spelling."""
+    return cells.str.contains(r"^[+\-\x{2212}]?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?$")
+
+
 def _is_number(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or column.dtype == pl.Boolean
 

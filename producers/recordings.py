@@ -10,14 +10,18 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.errors import InputError
 from monitor.messages import Snapshot
 from monitor.plant import Plant, load_plant
 from producers import fit
-from producers.layouts import Source, load
+from producers.formats import FORMATS, read_tables
+from producers.layouts import load
 from producers.resample import resample
-from producers.tables import FORMATS, naming, read_tables
+from producers.tables import Source, naming
+
+MAX_HOLD_S = 86_400
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +55,8 @@ class Opened:
     def __init__(
         self, source: Source, name: str, plant: Plant, unit: str, hold_s: float | None = None
     ) -> None:
+        if hold_s is not None and not 0 <= hold_s <= MAX_HOLD_S:
+            raise InputError(f"expected a hold of 0 to {MAX_HOLD_S} s, got {hold_s}")
         with naming(name):
             contents = load(source, plant.instruments)
             fit.check_names(contents, plant)
@@ -60,7 +66,7 @@ class Opened:
             fit.check_units(values, plant)
         for remark in fit.remarks(contents, values, plant):
             log.warning("%s: %s", name, remark)
-        self.unit = unit
+        self.unit = unit.encode(errors="backslashreplace").decode()  # a name need not be UTF-8
 
     def __iter__(self) -> Iterator[Recording]:
         return (Recording(self.unit, times, values) for times, values in self._chunks())
@@ -72,18 +78,14 @@ def open_file(
     return Opened(partial(read_tables, path), str(path), plant, unit or path.stem, hold_s)
 
 
-def stream(path: Path, plant: Plant) -> Iterator[Recording]:
-    return iter(open_file(path, plant))
-
-
 def read(path: Path, plant: Plant, hold_s: float | None = None) -> Recording:
     chunks = list(open_file(path, plant, hold_s=hold_s))
     times = np.concatenate([chunk.times for chunk in chunks])
-    return Recording(path.stem, times, np.concatenate([chunk.values for chunk in chunks]))
+    return Recording(chunks[0].unit, times, np.concatenate([chunk.values for chunk in chunks]))
 
 
 def with_aliases(plant: Plant, profile: Path | None) -> Plant:
-    """The plant as another copy of its profile describes it, which may add aliases."""
+    """The plant, with the aliases from another copy of its profile. The models fix all else."""
     if profile is None:
         return plant
     other = load_plant(profile)
@@ -93,7 +95,11 @@ def with_aliases(plant: Plant, profile: Path | None) -> Plant:
             f"{profile}: expected the period, tags and units of the bundle's plant "
             f"({plant.name!r}), in the same order. Another plant needs its own --bundle"
         )
-    return other
+    pairs = zip(plant.instruments, other.instruments, strict=True)
+    aliased = replace(plant, instruments=tuple(replace(a, aliases=b.aliases) for a, b in pairs))
+    if replace(other, scenarios=plant.scenarios) != aliased:  # training adds scenarios
+        log.warning("%s: only its aliases are used; other changes need a new bundle", profile)
+    return aliased
 
 
 def snapshots(

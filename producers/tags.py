@@ -34,7 +34,7 @@ class Tags:
         }
         self.found: dict[int, str] = {}  # by instrument, the unit that the file gives it, if any
         self.strangers: dict[str, None] = {}
-        self.unknown_units: dict[str, None] = {}
+        self.unknown_units: dict[int, str] = {}
 
     def match(self, name: str, stated_unit: str = "") -> Match | None:
         """A unit that the file states, beside the name or apart from it, outranks the alias's."""
@@ -46,14 +46,17 @@ class Tags:
         stated = split_unit(f"x{stated_unit}")[1] or stated_unit or beside
         self.found[at] = stated = stated if stated.strip("- ") else ""
         try:
-            return Match(at, *self._conversion(self.instruments[at].unit, stated, alias_unit))
+            return Match(at, *self._conversion(at, stated, alias_unit))
         except InputError as error:
             raise InputError(f"{name!r}: {error}") from error
 
-    def _conversion(self, target: str, stated: str, alias_unit: str) -> tuple[float, float]:
+    def _conversion(self, at: int, stated: str, alias_unit: str) -> tuple[float, float]:
+        target = self.instruments[at].unit
         if target and stated:
             try:
                 return conversion(stated, target)
             except UnknownUnit:
-                self.unknown_units[stated] = None
+                # In the long form, a column `unit` may name reactors.
+                if (other := self.unknown_units.setdefault(at, stated)) != stated:
+                    raise InputError(f"expected one unit, got {other!r} and {stated!r}") from None
         return conversion(alias_unit or target, target)

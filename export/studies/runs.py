@@ -21,9 +21,10 @@ from monitor.messages import Assessment
 from monitor.plant import Instrument, Plant
 from producers import offline
 from producers.faults import with_noise
-from producers.layouts import names_in, some
+from producers.formats import read_tables
+from producers.headings import names_in
 from producers.recordings import Recording
-from producers.tables import key, naming, read_tables
+from producers.tables import key, naming, some
 from producers.tags import Tags
 
 PAPER, HELD_OUT = "paper", "held-out"

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import os
 import tracemalloc
 from contextlib import suppress
 from functools import partial
@@ -15,8 +16,8 @@ from hypothesis import strategies as st
 
 from monitor.errors import InputError
 from monitor.plant import Instrument
-from producers import layouts, samples, tables
-from producers.recordings import find, read, stream
+from producers import delimited, formats, headings, layouts, samples
+from producers.recordings import find, open_file, read
 from tests.needs import program
 from tests.producers.small import NAN, PLANT, read_text, same
 
@@ -45,6 +46,8 @@ SAVED = {
     "letter case": CLEAN.swapcase(),
     "titles": "sep=,\nRun 7, exported by, someone\nTime,12:00\n\n" + CLEAN,
     "units row": "\n".join([HEADER, "s,bar,°C,t/h,-", *ROWS]),
+    "an inch in a title": 'A 6" break\n' + CLEAN,
+    "the time twice": FRAME.with_columns(time=pl.col("TIME")).write_csv(),
     "empty rows": "\n".join([HEADER, "", ROWS[0], "  ", *ROWS[1:], ",,,,", "End of export"]),
     "trailing separator": "\n".join([HEADER, *(row + "," for row in ROWS)]),
     "header again": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
@@ -59,10 +62,10 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("stretch", [7, tables.STRETCH])
+@pytest.mark.parametrize("stretch", [7, delimited.STRETCH])
 @pytest.mark.parametrize("form", SAVED)
 def test_a_text_file_as_people_save_it(tmp_path, monkeypatch, form, stretch):
-    monkeypatch.setattr(tables, "STRETCH", stretch)
+    monkeypatch.setattr(delimited, "STRETCH", stretch)
     recording = read_text(tmp_path, SAVED[form])
     same(recording.times, [0, 10, 20])
     same(recording.values, VALUES)
@@ -111,8 +114,11 @@ def test_a_text_in_place_of_a_number_is_a_lost_reading(tmp_path, text):
     same(read_text(tmp_path, CLEAN.replace("150.25", text)).values[:, 0], [155.5, NAN, 140])
 
 
-def test_a_historians_quality_and_units(tmp_path):
-    text = "TagName,TimeStamp,Value,UOM,Quality\nW,0,10,kg/s,Good\nW,10,11,kg/s,Bad\nX,?,?,?,?\n"
+@pytest.mark.parametrize(
+    ("good", "bad"), [("Good", "11,kg/s,Bad"), ("OK", "0,kg/s,No Data"), ("192", ",kg/s,0")]
+)
+def test_a_historians_quality_and_units(tmp_path, good, bad):
+    text = f"TagName,TimeStamp,Value,UOM,Quality\nW,0,10,kg/s,{good}\nW,10,{bad}\nX,?,?,?,?\n"
     same(read_text(tmp_path, text).values[:, 2], [36, NAN])
 
 
@@ -124,7 +130,13 @@ def test_a_historians_quality_and_units(tmp_path):
         ("a.csv", CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
         ("a.csv", CLEAN.replace("150.25", "150,25"), "row 3 has more cells"),
         ("a.csv", CLEAN.replace("-3.5", "(3.5)"), r"row 4, column 'SCM': '\(3.5\)' is no number"),
-        ("a.csv", CLEAN.replace("-3.5", '"3'), "quotation mark"),
+        ("a.csv", CLEAN.replace("-3.5", '"3'), "row 4 has a quotation mark"),
+        ("a.csv", 'time,P,note\n0,1,"a"\n10,1,6" break\n20,1,6" break\n', "row 3 has a quotation"),
+        ("a.csv", CLEAN.replace(",", "  "), "expected columns with a comma"),
+        ("a.csv", "time,P,time,W\n0,150,5,1\n", "columns 1 and 3 are both named 'time'"),
+        ("a.csv", "tag,time,value,quality\nP,0,150,192\nP,10,0,0\n", "which of '0', '192'"),
+        ("a.csv", "run,tag,time,value\na,P,0,150\nb,P,5,20\n", "one run a file"),
+        ("a.csv", "unit,tag,time,value\nU-1,P,0,150\nU-2,P,5,20\n", "one unit, got 'U-1' and"),
         ("a.csv", SEMICOLONS.replace("150.25", "150,25"), "row 3, column 'P': '150,25'"),
         ("a.csv", "time;W\n0;1,234\n", "'1,234' may have a decimal comma or a thousands comma"),
         ("a.csv", CLEAN + "Total,1,2,3,4", "row 5, column 'TIME': expected a time"),
@@ -145,6 +157,17 @@ def test_a_historians_quality_and_units(tmp_path):
 def test_a_bad_file_is_refused_with_the_cause(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         read_text(tmp_path, text, name)
+
+
+def test_what_is_no_file_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for name, cause in {".": "a folder", "pipe": "a stream", "absent": "no such file"}.items():
+        with pytest.raises(InputError, match=cause):
+            read(tmp_path / name, PLANT)
+
+
+def test_a_name_that_is_not_utf_8_still_names_a_unit(tmp_path):
+    assert read_text(tmp_path, CLEAN, os.fsdecode(b"St\xf6r.csv")).unit == r"St\udcf6r"
 
 
 SLIPS = [*',;\n"-:.(\0', "", "1e999", "time", "tag", "value", "(ms)", "2024-01-01", "10:00:00"]
@@ -170,14 +193,14 @@ def test_memory_holds_the_order_of_a_long_recording_and_not_its_readings(
     tmp_path, monkeypatch, plant
 ):
     monkeypatch.setattr(samples, "SPOOL_BYTES", 1)
-    monkeypatch.setattr(tables, "STRETCH", 200_000)
+    monkeypatch.setattr(delimited, "STRETCH", 200_000)
     row = ",".join(f"{each.high:g}" for each in plant.instruments)
 
     def peak(rows):
         lines = (f"{10 * at},{row}\n" for at in range(rows))
         (tmp_path / "a.csv").write_text(",".join(["time", *plant.tags]) + "\n" + "".join(lines))
         tracemalloc.start()
-        assert sum(len(chunk.times) for chunk in stream(tmp_path / "a.csv", plant)) == rows
+        assert sum(len(chunk.times) for chunk in open_file(tmp_path / "a.csv", plant)) == rows
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
@@ -205,10 +228,10 @@ def test_units_are_named_by_stem_or_by_path_where_stems_collide(tmp_path):
 def test_an_access_file_gives_the_readings_of_its_csv_twin(nppad):
     program("mdb-export")
     files = [nppad / "NPPAD/LOCA/50dose.mdb", nppad / "Dose_csv_data/LOCA/50dose.csv"]
-    access, twin = (partial(tables.read_tables, file) for file in files)
-    names = layouts.names_in(twin)
+    access, twin = (partial(formats.read_tables, file) for file in files)
+    names = headings.names_in(twin)
     assert len(names) > 40
-    assert sorted(layouts.names_in(access)) == sorted(names)
+    assert sorted(headings.names_in(access)) == sorted(names)
     instruments = [Instrument(name, "", "", 0, 1, noise=1) for name in names]
     ours, theirs = (layouts.load(source, instruments).samples for source in (access, twin))
     assert ours.times.tolist() == theirs.times.tolist()

@@ -21,11 +21,32 @@ PSIG_2235 = (2235 * 6894.757293168 + 101_325) / 1e5
         "time,pt-455,TE-412,FT-1,SCM (°F)",
         "time,P (psig),TAVG [deg F],flow (kg/s),SCM (F)",
         "time,P,TAVG,W,SCM\ns,PSIG,[degF],kg/s,°F",
+        "TIME,P (PSI(G)),TAVG (℉),W (KG/SEC),SCM (DEG F)",
+        '"time\n(s)","P\n(psig)","TAVG\n(°F)","W\n(Kg/s)",SCM (F)',
+        "time,P,TAVG,W,SCM\n\ns,psig,°F,kg/s,°F",
+        "time,P,TAVG,W,SCM\nClock,Pressure,Mean,1A flow,Margin\ns,psig,°F,kg/s,°F\n,AI,AI,AI,AI",
     ],
 )
 def test_aliases_and_stated_units_are_converted(tmp_path, header):
     values = read_text(tmp_path, f"{header}\n0,2235,590,1000,36").values
     same(values, [[PSIG_2235, 310, 3600, 20]])
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "scale"),
+    [
+        ("MPA", "bar", 10),
+        ("Kpa abs", "bar", 0.01),
+        ("T/H", "t/h", 1),
+        ("LBM/HR", "kg/h", 0.45359237),
+        ("M3/H", "l/s", 1 / 3.6),
+        ("kg/cm2", "bar", 0.980665),
+        ("mw", "kW", 1000),
+        ("mW", "kW", 1e-6),
+    ],
+)
+def test_units_in_any_letter_case(source, target, scale):
+    assert conversion(source, target) == pytest.approx((scale, 0))
 
 
 def test_a_unit_of_another_kind_is_refused(tmp_path):
@@ -104,3 +125,11 @@ def test_a_profile_may_add_aliases_but_not_change_the_plant(tmp_path):
     (tmp_path / "p.toml").write_text(PROFILE.replace('"bar"', '"MPa"'), "utf-8")
     with pytest.raises(InputError, match="needs its own --bundle"):
         with_aliases(PLANT, tmp_path / "p.toml")
+
+
+def test_other_changes_to_a_profile_are_not_used_and_the_user_is_told(tmp_path, caplog):
+    (tmp_path / "p.toml").write_text(PROFILE, "utf-8")
+    assert (with_aliases(PLANT, tmp_path / "p.toml"), caplog.text) == (PLANT, "")
+    (tmp_path / "p.toml").write_text(PROFILE.replace("[10]", "[20, 30]"), "utf-8")
+    assert with_aliases(PLANT, tmp_path / "p.toml") == PLANT
+    assert "only its aliases are used" in caplog.text

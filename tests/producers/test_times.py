@@ -49,9 +49,50 @@ def test_a_date_column_beside_the_time(tmp_path):
     same(read_text(tmp_path, text).times, [0, 10])
 
 
-@pytest.mark.parametrize(("heading", "step"), [("Time (ms)", 10_000), ("t [min]", 1 / 6)])
+@pytest.mark.parametrize(
+    ("heading", "step"),
+    [
+        ("Time (ms)", 10_000),
+        ("t [min]", 1 / 6),
+        ("TIME (S)", 10),
+        ("TIME (MIN)", 1 / 6),
+        ("Time (Hours)", 1 / 360),
+        ("time (Sek)", 10),
+    ],
+)
 def test_a_unit_in_the_heading(tmp_path, heading, step):
     same(timed(tmp_path, [0, step, 2 * step], heading)[0], [0, 10, 20])
+
+
+def test_an_unknown_unit_is_not_taken_for_seconds(tmp_path):
+    with pytest.raises(InputError, match=r"'time \(Minuten\)' does not go up by"):
+        timed(tmp_path, [0, 1, 2], "time (Minuten)")
+
+
+@pytest.mark.parametrize(("unit", "first"), [("hh:mm", 36_000), ("mm:ss", 600)])
+def test_the_heading_tells_hours_from_minutes(tmp_path, unit, first):
+    assert timed(tmp_path, ["10:00", "10:10"], f"time ({unit})")[0][0] == first
+
+
+@given(st.integers(0, 3599), st.integers(20, 800), st.sampled_from([1, -1]))
+def test_a_clock_may_go_round_any_number_of_times(tmp_path_factory, first, count, direction):
+    """A spreadsheet saves a timestamp that has fractions as mm:ss.0."""
+    times = first + 10.1 * np.arange(count)
+    texts = [f"{time // 60 % 60:02.0f}:{time % 60:04.1f}" for time in times.round(1)]
+    seconds, rows = timed(tmp_path_factory.getbasetemp(), texts[::direction])
+    same(seconds, times)
+    same(rows[::direction], 1 + np.arange(count))
+
+
+def test_a_long_file_that_fills_the_dial_must_start_at_its_top(tmp_path):
+    def hour(first):
+        times = (first + np.arange(0, 3600, 10)) % 3600
+        rows = [f"{tag},{t // 60}:{t % 60:02},150" for tag in ("P", "TAVG") for t in times]
+        return read_text(tmp_path, "\n".join(["tag,time,value", *rows]))
+
+    same(hour(0).times, range(0, 3600, 10))
+    with pytest.raises(InputError, match="need their dates"):
+        hour(1800)
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,10 @@ from export.dataset import Run
 from export.studies.runs import ages, owners, tape_rows
 from monitor.errors import InputError
 from monitor.plant import Plant
-from producers.layouts import TIME, some
-from producers.numbers import Numbers
-from producers.tables import Table, key, naming, read_tables
+from producers.formats import read_tables
+from producers.headings import TIME
+from producers.numbers import Numbers, look_numeric
+from producers.tables import Table, key, naming, some
 from producers.tags import split_unit
 
 MAX_CELLS = 50_000_000
@@ -168,6 +169,5 @@ def _features(table: Table, chosen: Sequence[int], remarks: list[str]) -> dict[s
 
 def _holds_numbers(cells: pl.Series) -> bool:
     """Most of its different texts look like numbers, however often a dead instrument's repeats."""
-    distinct = cells.unique()
-    number = distinct.str.contains(r"^[+\-\x{2212}]?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?$")
-    return bool(number.any() and number.sum() >= len(distinct) / 2)
+    number = look_numeric(cells.unique())
+    return bool(number.any() and number.sum() >= len(number) / 2)
