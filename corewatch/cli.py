@@ -3,46 +3,67 @@
 import importlib
 import pkgutil
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from corewatch import commands
-from monitor.errors import InputError
+from monitor.errors import InputError, describe
 
 
 def build() -> Any:
     app = typer.Typer(
         help="A monitor for nuclear plant transients. It advises; it is no safety system.",
+        epilog="Each option is also a variable: --topic-prefix is COREWATCH_TOPIC_PREFIX.",
+        context_settings={"help_option_names": ["-h", "--help"]},
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    app.callback()(_program)
     for module in pkgutil.iter_modules(commands.__path__):
         command = importlib.import_module(f"{commands.__name__}.{module.name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=module.name)
         else:
             app.command(module.name)(command)
-    return _with_variables(typer.main.get_command(app))
+    program = typer.main.get_command(app)
+    _finish_commands(program)
+    return program
 
 
-def _with_variables(command: Any) -> Any:
-    """Let COREWATCH_TOPIC_PREFIX stand for --topic-prefix, and so on for every option."""
-    for option in command.params:
-        if option.param_type_name == "option":
-            name = max(option.opts, key=len).removeprefix("--")
-            option.envvar = "COREWATCH_" + name.replace("-", "_").upper()
-    for child in getattr(command, "commands", {}).values():
-        _with_variables(child)
-    return command
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"corewatch {version('corewatch')}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _finish_commands(group: Any) -> None:
+    """List each command with its whole first line, and give each option its variable."""
+    for command in getattr(group, "commands", {}).values():
+        command.short_help = command.help.partition("\n")[0]
+        for option in command.params:
+            if option.param_type_name == "option":
+                name = max(option.opts, key=len).removeprefix("--")
+                option.envvar = "COREWATCH_" + name.replace("-", "_").upper()
+                option.show_envvar = False
+        _finish_commands(command)
 
 
 def main() -> None:
     try:
         build()(prog_name="corewatch")
     except (InputError, OSError) as error:
-        print(f"corewatch: {error}", file=sys.stderr)
+        print(f"corewatch: {describe(error)}", file=sys.stderr)
         sys.exit(2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from corewatch.timeline import printable
+from corewatch.timeline import percent, printable
 from monitor.engine.explain import Attribution, Explanation
 from monitor.errors import InputError
 from monitor.messages import Snapshot
@@ -19,15 +19,17 @@ def history(chunks: Iterable[Recording], plant: Plant, at_s: float) -> Iterator[
     for snapshot in snapshots(chunks, plant):
         if not snapshot.time <= at_s:
             if last is None:
-                raise InputError(f"--at {at_s:g}: the recording starts at {snapshot.time:g} s")
+                raise InputError(
+                    f"--at {at_s:.12g}: the recording starts at {snapshot.time:.12g} s"
+                )
             return
         yield (last := snapshot)
     if last and at_s >= last.time + plant.period_s:
-        raise InputError(f"--at {at_s:g}: the recording ends at {last.time:g} s")
+        raise InputError(f"--at {at_s:.12g}: the recording ends at {last.time:.12g} s")
 
 
 def show(explanation: Explanation, plant: Plant) -> None:
-    print(f"At {explanation.time:g} s")
+    print(f"At {explanation.time:.12g} s")
     for part in explanation.parts:
         rows = _rows(part, plant)
         largest = max(abs(share) for _, share in rows) or 1
@@ -59,14 +61,14 @@ def page(explanation: Explanation, plant: Plant, recording: str) -> str:
         axes = {"xaxis": {"title": part.unit}, "yaxis": {"autorange": "reversed"}}
         figures.append(Figure(steps, {"title": _title(part), **axes}))
     lead = "Each bar is an instrument's Shapley contribution, from the answer with no readings."
-    return document(f"{recording} at {explanation.time:g} s", [lead, *figures])
+    return document(f"{recording} at {explanation.time:.12g} s", [lead, *figures])
 
 
 def _title(part: Attribution) -> str:
-    return (
-        f"{part.output.capitalize()}: {part.subject}, {part.value:.4g} {part.unit} "
-        f"({part.baseline:.3g} before any reading is weighed)"
-    )
+    value, baseline = f"{part.value:.4g} {part.unit}".strip(), f"{part.baseline:.3g}"
+    if part.output == "scenario":
+        value, baseline = f"probability {percent(part.value)}", percent(part.baseline)
+    return f"{part.output.capitalize()}: {part.subject}, {value} ({baseline} with no readings)"
 
 
 def _rows(part: Attribution, plant: Plant) -> list[tuple[str, float]]:

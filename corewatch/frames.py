@@ -1,6 +1,7 @@
 """Assessments as a flat table, for CSV and for notebooks."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,6 @@ import polars as pl
 
 from monitor.messages import Assessment
 from monitor.plant import Plant
-
-BANDS = {"median": "", "low": "_low", "high": "_high"}
 
 
 def to_frame(assessments: Sequence[Assessment], plant: Plant) -> pl.DataFrame:
@@ -51,22 +50,27 @@ def to_frame(assessments: Sequence[Assessment], plant: Plant) -> pl.DataFrame:
 
 
 def _forecasts(assessments: Sequence[Assessment], plant: Plant) -> dict[str, pl.Series]:
-    horizons, columns = plant.forecast.horizons_s, {}
+    tags, horizons = plant.forecast.tags, plant.forecast.horizons_s
     absent = [np.nan] * len(horizons)
-    for tag in plant.forecast.tags:
-        for band, suffix in BANDS.items():
-            rows = [getattr(each.forecast, band).get(tag, absent) for each in assessments]
-            for horizon, values in zip(
-                horizons, np.reshape(rows, (-1, len(horizons))).T, strict=True
-            ):
-                columns[f"{tag}_in_{horizon:g}s{suffix}"] = pl.Series(values, nan_to_null=True)
-    return columns
+    lists = [
+        band.get(tag, absent)
+        for each in assessments
+        for tag in tags
+        for band in (each.forecast.median, each.forecast.low, each.forecast.high)
+    ]
+    names = [
+        f"{t}_in_{h:g}s{band}" for t in tags for band in ("", "_low", "_high") for h in horizons
+    ]
+    values = np.fromiter(chain.from_iterable(lists), float, len(lists) * len(horizons))
+    columns = zip(names, values.reshape(-1, len(names)).T, strict=True)
+    return {name: pl.Series(column, nan_to_null=True) for name, column in columns}
 
 
 def to_csv(frame: pl.DataFrame, header: bool) -> str:
     """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    frame = frame.with_columns(_defused(each) for each in frame if each.dtype == pl.String)
-    frame.columns = _defused(pl.Series(frame.columns)).to_list()
+    frame = pl.DataFrame([_defused(each) if each.dtype == pl.String else each for each in frame])
+    if header:
+        frame.columns = _defused(pl.Series(frame.columns)).to_list()
     return frame.write_csv(include_header=header)
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
-from monitor.errors import InputError
+from monitor.errors import InputError, describe
 from monitor.plant import BUILT_IN, Plant, load_plant
 
 FORMAT = 1
@@ -82,22 +83,33 @@ def packed(arrays: dict[str, Any]) -> bytes:
 def check_destination(folder: Path) -> None:
     """Before the long work: the folder can be made, and saving would replace only a bundle."""
     folder.mkdir(parents=True, exist_ok=True)
-    taken = [name for name in FILES if (folder / name).exists()]
-    if taken and not (folder / MANIFEST).exists():
-        raise InputError(f"{folder} holds {taken[0]}, but no bundle: choose an empty folder")
+    if taken := [name for name in (MANIFEST, *FILES) if (folder / name).exists()]:
+        try:
+            _read_manifest(folder)
+        except InputError as error:
+            raise InputError(
+                f"{folder} holds {taken[0]}, but no bundle: choose an empty folder"
+            ) from error
 
 
 def save_bundle(bundle: Bundle, folder: Path) -> None:
+    """All is written before anything is replaced, so a full disk leaves the old bundle whole."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, data in bundle.files.items():
-        (folder / name).write_bytes(data)
-    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(bundle.manifest)))
+    files = bundle.files | {MANIFEST: msgspec.json.format(msgspec.json.encode(bundle.manifest))}
+    with TemporaryDirectory(dir=folder) as staging:
+        for name, data in files.items():
+            Path(staging, name).write_bytes(data)
+        for name in files:
+            Path(staging, name).replace(folder / name)
 
 
 def load_bundle(folder: Path | None = None) -> Bundle:
     folder = folder or BUILT_IN.parent
     manifest = _read_manifest(folder)
-    files = {name: (folder / name).read_bytes() for name in FILES}
+    try:
+        files = {name: (folder / name).read_bytes() for name in FILES}
+    except OSError as error:
+        raise InputError(describe(error)) from error
     bundle = Bundle(load_plant(folder / PROFILE), files, manifest.runs, manifest.training)
     for name, checksum in bundle.manifest.checksums.items():
         if manifest.checksums.get(name) != checksum:

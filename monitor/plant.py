@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from monitor.errors import InputError
+from monitor.errors import InputError, describe
 from monitor.messages import NORMAL, UNKNOWN, Priority
 from monitor.rules import Rule
 
@@ -22,6 +22,7 @@ NOISE_MARGIN = 6  # deviations by which noise and bias may carry a reading past 
 
 Name = Annotated[str, Meta(min_length=1, max_length=128)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
+Shape = TypeVar("Shape")
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -189,7 +190,13 @@ def _refuse_repeats(what: str, names: Iterable[str]) -> None:
 
 
 def load_plant(path: Path = BUILT_IN) -> Plant:
+    return read_toml(path, Plant)
+
+
+def read_toml(path: Path, shape: type[Shape]) -> Shape:
     try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Plant)
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=shape)
+    except OSError as error:
+        raise InputError(describe(error)) from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error

@@ -29,14 +29,15 @@ def with_fault(
     start: int,
     error: float = 30,
     ramp: int = 180,
+    elapsed: int = 0,
 ) -> np.ndarray:
-    """One instrument fails from row `start` on.
+    """One instrument is faulty from row `start` on, and has been for `elapsed` rows before it.
 
     A step or a spike is `error` deviations high. A drift grows by that much every `ramp` rows.
     """
     failed = values.copy()
     after = failed[start:, column]
-    rows = np.arange(len(after))
+    rows = elapsed + np.arange(len(after))
     if fault in ("drop", "stick", "zero"):
         after[:] = {"drop": np.nan, "stick": after[:1], "zero": 0.0}[fault]
     else:

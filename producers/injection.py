@@ -10,12 +10,10 @@ import numpy as np
 from monitor.bundle import Bundle
 from monitor.errors import InputError
 from monitor.plant import Plant
-from producers.drills import drill
+from producers.drills import drill, sizes
 from producers.faults import FAULTS, Fault, offset, with_fault
 from producers.recordings import Recording
 from producers.tables import key
-
-ERROR, RAMP = 30, 180  # deviations, and the rows in which a drift reaches them
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,8 @@ def parse_drill(
     assert parts is not None
     scenario = {key(label): label for label in bundle.plant.labels}.get(key(parts[1]), parts[1])
     size = float(parts[2]) if parts[2] else None
+    if size is not None and scenario in bundle.plant.labels and not sizes(bundle).get(scenario):
+        raise InputError(f"--drill: {scenario} has no size, got {text!r}")
     values = drill(bundle, scenario, size, onset_s=onset_s, duration_s=duration_s, seed=seed)
     unit = "-".join(filter(None, ["drill", scenario, parts[2]]))
     return Recording(unit, np.arange(len(values)) * bundle.plant.period_s, values)
@@ -98,13 +98,10 @@ class _Failing:
             return values
         if not self.elapsed:
             self.stuck_at = values[start, self.column]
-        values = self._with(values, self.fault, start, ERROR)
+        values = with_fault(
+            self.plant, values, self.fault, self.column, start, elapsed=self.elapsed
+        )
         if self.fault == "stick":
             values[start:, self.column] = self.stuck_at
-        elif self.fault == "drift":
-            values = self._with(values, "step", start, ERROR * self.elapsed / RAMP)
         self.elapsed += len(times) - start
         return values
-
-    def _with(self, values: np.ndarray, fault: Fault, start: int, error: float) -> np.ndarray:
-        return with_fault(self.plant, values, fault, self.column, start, error, RAMP)

@@ -1,6 +1,8 @@
 """Recordings straight through the engine, with no broker and no clock."""
 
+import gc
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 
 from monitor.bundle import Bundle
@@ -15,5 +17,17 @@ def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list
     """The runs' assessments in batches, one run after another. A run is one unit's chunks."""
     engine = Engine(bundle)
     feed = chain.from_iterable(snapshots(run, bundle.plant) for run in runs)
-    while batch := list(islice(feed, BATCH)):
-        yield [each for each in engine.assess(batch) if isinstance(each, Assessment)]
+    with rare_collections():
+        while batch := list(islice(feed, BATCH)):
+            yield [each for each in engine.assess(batch) if isinstance(each, Assessment)]
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Forecasts are so many lists that looking for cycles, of which they have none, is costly."""
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -6,13 +6,14 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import msgspec
 import numpy as np
 from aiokafka.errors import KafkaError
 
+from monitor.board.summary import SYNTHETIC
 from monitor.errors import InputError
 from monitor.messages import Snapshot
 from monitor.service.kafka import Connection
@@ -57,6 +58,8 @@ def _cues(
     track: Track, degradation: Degradation, passes: int | None, seed: list[int]
 ) -> Iterator[Cue]:
     plant, (first, last) = degradation.plant, track.span
+    if track.run.startswith(SYNTHETIC):  # a drill is noisy already
+        degradation = replace(degradation, noise=False)
     for number in count() if passes is None else range(passes):
         run = f"{track.run}-{number + 1}" if number else track.run
         origin = number * (last - first + plant.period_s) - first

@@ -1,6 +1,5 @@
 """`corewatch assess`: recordings in, assessments out, with no broker."""
 
-import gc
 import sys
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -38,8 +37,6 @@ def command(
     from monitor.bundle import load_bundle
     from producers import offline, recordings
 
-    # A batch's forecasts are so many lists that looking for cycles took a quarter of the time.
-    gc.set_threshold(1_000_000)
     files = recordings.find(paths)
     models = load_bundle(bundle)
     profile = recordings.with_aliases(models.plant, plant)
@@ -49,7 +46,7 @@ def command(
         for unit, path in files.items():
             try:
                 yield recordings.open_file(path, profile, unit, hold)
-            except (InputError, OSError) as error:  # one bad file must not cost the others
+            except InputError as error:  # one bad file must not cost the others
                 refused.append(path)
                 print(f"corewatch: {error}", file=sys.stderr)
 
@@ -65,7 +62,7 @@ def _table(batches: Iterable[list["Assessment"]], plant: "Plant") -> None:
 
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for _, assessments in groupby(chain.from_iterable(batches), lambda each: each.unit):
-        print(*timeline(assessments), sep="\n", end="\n\n")
+        print(*timeline(assessments, plant.period_s), sep="\n", end="\n\n")
 
 
 def _jsonl(batches: Iterable[list["Assessment"]], plant: "Plant") -> None:

@@ -1,9 +1,12 @@
+"""`corewatch explain`: why the monitor said what it said."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from corewatch.options import BundleFolder
+from corewatch.outputs import PAGE, check_output, write_output
 from corewatch.recording_options import Hold, Profile
 
 
@@ -13,7 +16,9 @@ def command(
     tag: Annotated[str | None, typer.Option(help="The forecast instrument to explain.")] = None,
     horizon: Annotated[float | None, typer.Option(help="Its horizon, in seconds.")] = None,
     out: Annotated[Path | None, typer.Option(help="Also write the plots to this page.")] = None,
-    format_: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    format_: Annotated[
+        Literal["table", "json"], typer.Option("--format", help="Bars to read, or every figure.")
+    ] = "table",
     bundle_folder: BundleFolder = None,
     plant: Profile = None,
     hold: Hold = None,
@@ -25,8 +30,11 @@ def command(
     from monitor.bundle import load_bundle
     from monitor.engine.explain import explain
     from producers.recordings import open_file, with_aliases
+    from producers.tables import key
 
+    check_output(out, PAGE)
     bundle = load_bundle(bundle_folder)
+    tag = tag and {key(each): each for each in bundle.plant.tags}.get(key(tag), tag)
     chunks = open_file(recording, with_aliases(bundle.plant, plant), hold_s=hold)
     explanation = explain(bundle, history(chunks, bundle.plant, at), tag, horizon)
     if format_ == "json":
@@ -34,4 +42,4 @@ def command(
     else:
         show(explanation, bundle.plant)
     if out:
-        out.write_text(page(explanation, bundle.plant, recording.name), encoding="utf-8")
+        write_output(out, page(explanation, bundle.plant, recording.name))

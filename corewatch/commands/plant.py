@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from corewatch.outputs import check_output, write_output
 from monitor.errors import InputError
 
 command = Typer(help="Describe another plant.", no_args_is_help=True, rich_markup_mode=None)
@@ -31,13 +32,12 @@ def init(
     from monitor.plant import load_plant
     from producers.recordings import find
 
+    check_output(out, (".toml",))
     if out.exists() and not force:
         raise InputError(f"{out} exists; choose another --out, or replace it with --force")
     files = list(find(recordings).values())
     found = survey(tracked(files, "Reading recordings"))
-    text = draft(found, name, period, forecast or ())
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(text, encoding="utf-8")
+    write_output(out, draft(found, name, period, forecast or ()))
     plant = load_plant(out)
     print(
         f"{out}: {len(plant.tags)} instruments every {plant.period_s:g} s, of which "

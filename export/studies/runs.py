@@ -78,11 +78,9 @@ class Source:
         """The bundle's word on each row of the runs. None if there is none, or it saw the runs."""
         if self.bundle is None:
             return None
-        seen = {
-            name for part, names in self.bundle.runs.items() if part != "test" for name in names
-        }
-        if seen & {run.name for run in runs}:
-            return None
+        for seen in self.bundle.runs.values():  # a run may have been renamed, or saved again
+            if any(run.name in seen or run.checksum in seen.values() for run in runs):
+                return None
         recordings = (
             [Recording(str(at), np.arange(len(run.values)) * self.plant.period_s, run.values)]
             for at, run in enumerate(runs)

@@ -1,5 +1,6 @@
 """`corewatch assess` and the Python API, on synthetic drills."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -63,10 +64,26 @@ def test_the_table_is_a_short_timeline(folder, expected):
 
 def test_a_timeline_stays_short_and_prints_no_control_codes(expected):
     changing = [msgspec.structs.replace(expected[at], unit="a\x1b[2J") for at in (0, 59)] * 500
-    lines = list(timeline.timeline(changing))
+    lines = list(timeline.timeline(changing, 10))
     assert lines[0] == r"a\x1b[2J"
     assert len(lines) < 2 * timeline.MAX_LINES + 10
     assert any("more changes" in line for line in lines)
+
+
+def test_a_timeline_shows_gaps_and_no_certainty(expected):
+    lines = list(timeline.timeline(expected[60:65] + expected[75:80], 10))
+    assert [line.split(None, 2) for line in lines if "gap" in line] == [
+        ["150", "gap", "no data since 40 s"]
+    ]
+    assert [timeline.percent(p) for p in (0, 0.5, 0.9996)] == ["<0.1%", "50.0%", ">99.9%"]
+
+
+def test_minor_alerts_do_not_crowd_a_high_one_out_of_the_timeline(expected):
+    alert = next(alert for each in expected for alert in each.alerts if alert.kind == "sensor")
+    grave = msgspec.structs.replace(alert, kind="safety-function", priority="high", message="Red")
+    minor = msgspec.structs.replace(alert, priority="low")
+    flood = msgspec.structs.replace(expected[0], alerts=[minor] * 100 + [grave])
+    assert any(line.endswith("Red") for line in timeline.timeline([flood], 10))
 
 
 def test_csv_holds_the_assessments_and_no_formula(folder, expected):
@@ -106,6 +123,34 @@ def test_the_api_takes_paths_and_frames(folder, expected):
 def test_the_api_refuses_what_is_no_recording(recording):
     with pytest.raises(api.InputError):
         api.assess(recording)
+
+
+@pytest.mark.parametrize("option", [{"plant": "absent.toml"}, {"hold_s": -1}, {"hold_s": np.nan}])
+def test_the_api_refuses_a_bad_option(folder, option):
+    with pytest.raises(api.InputError):
+        api.assess(folder, **option)
+
+
+def test_the_api_leaves_the_garbage_collector_as_it_was(folder):
+    before = gc.get_threshold()
+    api.assess(folder)
+    assert gc.get_threshold() == before
+
+
+@pytest.mark.parametrize("command", [["explain", "--at", "0"], ["plant", "init", "--force"]])
+def test_a_slip_in_out_costs_no_recording(folder, command):
+    path = folder / "calm.csv"
+    before = path.read_bytes()
+    assert "choose another name" in corewatch(*command, path, "--out", path, status=2).stderr
+    assert path.read_bytes() == before
+
+
+def test_explain_takes_a_tag_in_any_case_and_makes_the_pages_folder(folder, tmp_path):
+    page = tmp_path / "new" / "why.html"
+    done = corewatch("explain", folder / "=break.csv", "--at", 400, "--tag", "tavg", "--out", page)
+    assert "Scenario: LOCA, probability " in done.stdout
+    assert "Forecast: TAVG" in done.stdout
+    assert "waterfall" in page.read_text("utf-8")
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from monitor.errors import InputError
 from monitor.messages import Snapshot
 from producers import replay
-from producers.injection import Degradation, Failure, parse_failure
+from producers.injection import Degradation, Failure, parse_drill, parse_failure
 from producers.recordings import Recording
 from tests.corewatch.program import PROGRAM, corewatch
 from tests.producers.small import PLANT, same
@@ -74,10 +74,21 @@ def test_a_fault_strikes_one_instrument_from_its_time(fault, readings):
 
 @given(st.lists(st.integers(0, 40), max_size=5), st.integers(0, 99))
 def test_faults_depend_on_the_seed_and_not_on_the_chunks(cuts, seed):
-    failures = [Failure(fault, None, None) for fault in ("stick", "drift", "step")]
+    failures = [Failure(fault, None, None) for fault in ("stick", "drift", "step", "spike")]
     degradation = Degradation(PLANT, True, 0.1, failures)
     same(degraded(degradation, cuts, seed), degraded(degradation, seed=seed))
     assert (degraded(degradation, seed=seed + 1)[0] != degraded(degradation, seed=seed)[0]).all()
+
+
+def test_a_drill_gets_no_second_noise():
+    tracks = [replay.track("a", run, [ramp(1)]) for run in ("r", "synthetic-r")]
+    played = replay.schedule(tracks, Degradation(PLANT, noise=True))
+    assert [each.values["P"] == 100 for _, each in played] == [False, True]
+
+
+def test_a_size_is_refused_where_the_scenario_has_none(bundle):
+    with pytest.raises(InputError, match="TT has no size"):
+        parse_drill("tt:40", bundle, 0, 100, 0)
 
 
 @pytest.mark.parametrize("text", ["melt:P", "drop:X", "drop:P@soon", ""])

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from monitor.errors import InputError
+from monitor.plant import read_toml
 
 SEVERITY = "severity"
 AGE = "age"  # the seconds since the onset
@@ -23,13 +24,11 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def load_graph(path: Path) -> Graph:
+    parents = read_toml(path, _File).parents
     try:
-        parents = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=_File).parents
         order = list(TopologicalSorter(parents).static_order())
     except CycleError as error:
         raise InputError(f"{path}: expected no cycle, got {' -> '.join(error.args[1])}") from error
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from error
     if len(order) > MAX_NODES:
         raise InputError(f"{path}: expected at most {MAX_NODES} nodes, got {len(order)}")
     if not parents.get(SEVERITY) and not any(SEVERITY in each for each in parents.values()):

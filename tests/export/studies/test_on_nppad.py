@@ -2,6 +2,7 @@
 
 import pytest
 
+from export.studies.runs import Source
 from tests.browser import page  # noqa: F401
 
 
@@ -38,3 +39,17 @@ def test_the_three_studies_and_their_pages(study, few, tmp_path, page, capsys): 
         page.goto((tmp_path / f"{name}.html").as_uri())
         drawn = page.locator("figure.js-plotly-plot")
         assert drawn.count() == page.locator("figure").count() > 5
+
+
+def test_the_bundle_is_not_scored_on_its_own_training_runs_under_other_names(
+    nppad, bundle, tmp_path
+):
+    for size in (50, 53):
+        (tmp_path / f"{size}.csv").write_bytes(
+            (nppad / f"Operation_csv_data/LOCA/{size}.csv").read_bytes()
+        )
+    (tmp_path / "manifest.csv").write_text("file,scenario,size\n50.csv,LOCA,50\n53.csv,LOCA,53\n")
+    source = Source(tmp_path / "manifest.csv", bundle.plant, bundle)
+    _, (trained, fresh) = source.load(["LOCA"])
+    assert source.assessed([trained]) is None
+    assert len(source.assessed([fresh])) == len(fresh.values)
