@@ -60,7 +60,7 @@ def read(
 def _open(recording: Any, plant: Plant, hold_s: float | None) -> Iterator[Opened]:
     if isinstance(recording, pl.DataFrame) or _is_pandas(recording):
         return iter([Opened(_source(recording), "the data frame", plant, "frame", hold_s)])
-    paths = recording if isinstance(recording, list | tuple) else [recording]
+    paths = list(recording) if isinstance(recording, list | tuple | Iterator) else [recording]
     if not paths or not all(isinstance(path, str | PathLike) for path in paths):
         raise InputError(f"expected paths or a data frame, got {recording!r:.80}")
     files = find(Path(path).expanduser() for path in paths)

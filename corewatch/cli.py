@@ -62,6 +62,7 @@ def _finish_commands(group: Any) -> None:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         build()(prog_name="corewatch")
     except (InputError, OSError) as error:

@@ -1,6 +1,5 @@
 """Files as tables, a stretch of rows at a time, whatever their format."""
 
-import io
 import re
 import shutil
 import subprocess
@@ -16,10 +15,10 @@ import numpy as np
 import polars as pl
 
 from monitor.errors import InputError
-from producers.delimited import find_header, from_text, read_line
+from producers.delimited import from_text, read_line
 from producers.tables import MAX_COLUMNS, Known, Table, from_frame, key
+from producers.workbooks import read_workbook
 
-MAX_WORKBOOK_MB = 100
 PARQUET_CELLS = 2_000_000  # in memory at once
 
 
@@ -34,40 +33,6 @@ def read_tables(path: Path, known: Known) -> Iterator[Table]:
 def _text(path: Path, known: Known) -> Iterator[Table]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         yield from from_text(file, known)
-
-
-def _workbook(path: Path, known: Known) -> Iterator[Table]:
-    """The sheet with the most convincing header."""
-    import fastexcel
-
-    if path.stat().st_size > MAX_WORKBOOK_MB * 1e6:
-        raise InputError(f"a workbook may take {MAX_WORKBOOK_MB} MB at most; save it as CSV")
-    try:
-        book = fastexcel.read_excel(path)
-        sheets = {name: _sheet(book, name) for name in book.sheet_names}
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"expected a workbook: {error}") from error
-    scores = {name: find_header(text, known).score for name, text in sheets.items()}
-    best = [name for name, score in scores.items() if 0 < score == max(scores.values())]
-    if len(best) != 1:
-        raise InputError(f"expected one sheet with a table, got {len(best)}: {best}")
-    yield from from_text(sheets[best[0]], known)
-
-
-def _sheet(book: Any, name: str) -> io.StringIO:
-    """A sheet as CSV. It is read twice, because cells read as text keep only nine decimals."""
-    texts, numbers = (
-        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-        for kind in ("string", "float")
-    )
-    cells = pl.DataFrame(
-        text.zip_with(text.cast(pl.Float64, strict=False).is_null(), exact.cast(pl.String))
-        .fill_null(text)
-        .str.strip_suffix(".0")
-        .str.replace_all(r"[\r\n]+", " ")
-        for text, exact in zip(texts, numbers, strict=True)
-    )
-    return io.StringIO(cells.write_csv(include_header=False, quote_style="non_numeric"))
 
 
 def _parquet(path: Path, known: Known) -> Iterator[Table]:
@@ -145,7 +110,7 @@ def _mdbtools(*command: str | Path) -> Iterator[IO[str]]:
 FORMATS: dict[str, Callable[[Path, Known], Iterator[Table]]] = {
     ".csv": _text,
     ".tsv": _text,
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _workbook),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
     ".parquet": _parquet,
     ".jsonl": _json_lines,
     ".ndjson": _json_lines,

@@ -78,7 +78,8 @@ class _Layout:
         name = table.names[columns[0]]
         cells = table.columns[columns[0]]
         if len(columns) == 2:
-            cells = table.text(columns[1]) + " " + table.text(columns[0])
+            dates = table.text(columns[1]).str.replace(r"[ T]0?0:00(:00(\.0+)?)?$", "")
+            cells = dates + " " + table.text(columns[0])
         self.time_unit = self.time_unit or split_unit(name)[1]
         if self.time_unit and seconds_in(self.time_unit) is None:
             self.doubtful_time = name

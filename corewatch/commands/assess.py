@@ -60,7 +60,6 @@ def command(
 def _table(batches: Iterable[list["Assessment"]], plant: "Plant") -> None:
     from corewatch.timeline import timeline
 
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for _, assessments in groupby(chain.from_iterable(batches), lambda each: each.unit):
         print(*timeline(assessments, plant.period_s), sep="\n", end="\n\n")
 

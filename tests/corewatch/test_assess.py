@@ -109,6 +109,7 @@ def test_the_api_takes_paths_and_frames(folder, expected):
     path = folder / "=break.csv"
     by_path = api.assess(str(path))
     assert by_path["probability"].to_list() == [a.scenario.probability for a in expected[:60]]
+    assert_frame_equal(api.assess(folder.glob("=*")), by_path)
     assert_frame_equal(api.assess(pl.read_csv(path)).drop("unit"), by_path.drop("unit"))
     assert_frame_equal(api.assess(api.read(path)).drop("unit"), by_path.drop("unit"))
     dated = pandas.DataFrame(pl.read_csv(path).to_dict(as_series=False))
@@ -145,7 +146,8 @@ def test_a_slip_in_out_costs_no_recording(folder, command):
     assert path.read_bytes() == before
 
 
-def test_explain_takes_a_tag_in_any_case_and_makes_the_pages_folder(folder, tmp_path):
+def test_explain_takes_a_tag_in_any_case_and_makes_the_pages_folder(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")  # the unit is °C
     page = tmp_path / "new" / "why.html"
     done = corewatch("explain", folder / "=break.csv", "--at", 400, "--tag", "tavg", "--out", page)
     assert "Scenario: LOCA, probability " in done.stdout

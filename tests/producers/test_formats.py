@@ -96,6 +96,42 @@ def test_a_workbook_with_notes_a_title_dates_and_tiny_numbers(tmp_path):
     assert recording.values[:, 2].tolist() == [1.23456789e-8, 12.5]
 
 
+@pytest.mark.parametrize("date_1904", [False, True])
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        (["Time"], [[86_390], [0], [10]]),
+        (["Time"], [[86_390], [86_400], [86_410]]),
+        (["Date", "Time"], [[4e4 * 86_400, 86_390], *([40_001 * 86_400, s] for s in (0, 10))]),
+    ],
+    ids=["time of day", "elapsed", "date beside it"],
+)
+def test_a_workbooks_clock_passes_midnight(tmp_path, header, rows, date_1904):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"date_1904": date_1904}) as book:
+        sheet, clock = book.add_worksheet(), book.add_format({"num_format": "h:mm:ss"})
+        sheet.write_row(0, 0, ["P", *header])
+        for number, seconds in enumerate(rows, 1):
+            sheet.write(number, 0, number)
+            sheet.write_row(number, 1, np.divide(seconds, 86_400), clock)
+    recording = read(tmp_path / "a.xlsx", PLANT)
+    same(np.diff(recording.times), [10, 10])
+    same(recording.values[:, 0], [1, 2, 3])
+
+
+def test_a_stray_cell_far_away_is_refused_unless_it_is_only_formatted(tmp_path):
+    def read_with(stray):
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_column(0, 0, ["time", 0])
+            sheet.write_column(0, 1, ["P", 150])
+            sheet.write("XFD1048576", stray, book.add_format({"bold": True}))
+        return read(tmp_path / "a.xlsx", PLANT)
+
+    same(read_with("").values[:, 0], [150])
+    with pytest.raises(InputError, match="got 17,179,869,184; delete any stray cell"):
+        read_with("x")
+
+
 def test_snapshots_saved_from_the_topic(tmp_path):
     lines = [
         {"unit": "a", "time": 0, "values": {"P": 155.5, "W": NAN}},
