@@ -21,9 +21,10 @@ from monitor.messages import Assessment
 from monitor.plant import Instrument, Plant
 from producers import offline
 from producers.faults import with_noise
-from producers.layouts import names_in, some
+from producers.formats import read_tables
+from producers.headings import names_in
 from producers.recordings import Recording
-from producers.tables import key, naming, read_tables
+from producers.tables import key, naming, some
 from producers.tags import Tags
 
 PAPER, HELD_OUT = "paper", "held-out"
@@ -77,11 +78,9 @@ class Source:
         """The bundle's word on each row of the runs. None if there is none, or it saw the runs."""
         if self.bundle is None:
             return None
-        seen = {
-            name for part, names in self.bundle.runs.items() if part != "test" for name in names
-        }
-        if seen & {run.name for run in runs}:
-            return None
+        for seen in self.bundle.runs.values():  # a run may have been renamed, or saved again
+            if any(run.name in seen or run.checksum in seen.values() for run in runs):
+                return None
         recordings = (
             [Recording(str(at), np.arange(len(run.values)) * self.plant.period_s, run.values)]
             for at, run in enumerate(runs)
