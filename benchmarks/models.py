@@ -1,6 +1,5 @@
 """The model work alone, in this process: the engine beside the papers' models."""
 
-import gc
 import time
 from collections.abc import Callable, Iterable, Sized
 from itertools import chain
@@ -15,15 +14,15 @@ from monitor.engine import Engine
 from monitor.engine.windows import WINDOW
 from monitor.messages import Snapshot
 from producers.faults import with_noise
-from producers.offline import BATCH
+from producers.offline import BATCH, rare_collections
 from producers.recordings import Recording
 
 ROUNDS = CALM_ROUNDS + 20
 
 
 async def measure(rig: Rig) -> Table:
-    gc.set_threshold(1_000_000)  # as the commands do
-    costs = _plain(rig) | _engine(rig) | _forecasters(rig)
+    with rare_collections():  # as the commands do
+        costs = _plain(rig) | _engine(rig) | _forecasters(rig)
     plain = costs["Plain build, all three"]
     return Table(
         "Model work on one core",

@@ -40,7 +40,7 @@ class Rules:
 
     def __init__(self, rules: Sequence[Rule | None]) -> None:
         self.count = len(rules)
-        self.places = [place for place, rule in enumerate(rules) if rule]
+        self.places = np.flatnonzero([rule is not None for rule in rules])
         given = [rule.alternatives for rule in rules if rule]
         alternatives = [each for rule in given for each in rule]
         table = np.array([each for group in alternatives for each in group]).reshape(-1, 3)
@@ -51,7 +51,7 @@ class Rules:
     def __call__(self, values: np.ndarray, slack: np.ndarray | None = None) -> np.ndarray:
         """Rows x rules. `slack`, shaped like `values`, eases each instrument's thresholds."""
         truths = np.full((len(values), self.count), FALSE)
-        if self.places:
+        if len(self.places):
             margins = self.signs * (values[:, self.columns] - self.thresholds)
             holds = margins > (0 if slack is None else -slack[:, self.columns])
             each = np.minimum.reduceat(

@@ -10,7 +10,7 @@ from monitor.engine import Engine
 from monitor.messages import Assessment
 from producers.recordings import Recording, snapshots
 
-BATCH = 2048  # larger ones take more memory and are no faster
+BATCH = 8192  # some 20 runs, which share the cost of each tick. It takes about 110 MB
 
 
 def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list[Assessment]]:

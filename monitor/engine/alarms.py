@@ -18,6 +18,7 @@ from monitor.messages import UNKNOWN, Alert, AlertKind, Priority, alert_id
 from monitor.plant import Plant
 
 MANY_INSTRUMENTS = "instruments"  # the subject of the one alarm that stands for many lost ones
+FULFILLED = np.int8(100)  # an `off` that counts for so many ticks: what was foretold has come
 
 
 class Alarm(NamedTuple):
@@ -56,43 +57,47 @@ def alarms_of(plant: Plant) -> list[Alarm]:
 Wording = Callable[[int, Alarm], str]  # the message for an alarm raised on a row
 
 
-def annunciate(
-    alarms: list[Alarm], batch: Batch, on: np.ndarray, off: np.ndarray, wording: Wording
-) -> tuple[list[list[Alert]], list[list[str]]]:
-    """For each row, the changes that it caused and the ids that stand after it."""
-    flips: dict[int, list[int]] = {}
-    for row, column in np.argwhere(_flipped(alarms, batch, on, off)).tolist():
-        flips.setdefault(row, []).append(column)
-    changes: list[list[Alert]] = []
-    standing: list[list[str]] = []
-    for row, arrival in enumerate(batch.arrivals):
-        unit = arrival.unit
-        alerts = _orphans_cleared(arrival) if unit.former or unit.orphans else []
-        for column in flips.get(row, ()):
-            if column in unit.standing:
-                alerts.append(_cleared(unit.standing.pop(column), arrival))
-            else:
-                alerts.append(_raised(arrival, alarms[column], wording(row, alarms[column])))
-                unit.standing[column] = alerts[-1]
-        changes.append(alerts)
-        standing.append([alert.id for alert in unit.standing.values()])
-    return changes, standing
+class Annunciator:
+    def __init__(self, alarms: list[Alarm]) -> None:
+        self.alarms = alarms
+        self.on_ticks = np.array([each.on_ticks for each in alarms], np.int32)
+        self.off_ticks = np.array([each.off_ticks for each in alarms], np.int32)
 
+    def __call__(
+        self, batch: Batch, on: np.ndarray, off: np.ndarray, wording: Wording
+    ) -> tuple[list[list[Alert]], list[list[str]]]:
+        """For each row, the changes that it caused and the ids that stand after it."""
+        flips: dict[int, list[int]] = {}
+        for row, column in np.argwhere(self._flipped(batch, on, off)).tolist():
+            flips.setdefault(row, []).append(column)
+        changes: list[list[Alert]] = []
+        standing: list[list[str]] = []
+        for row, arrival in enumerate(batch.arrivals):
+            unit = arrival.unit
+            alerts = _orphans_cleared(arrival) if unit.former or unit.orphans else []
+            for column in flips.get(row, ()):
+                if column in unit.standing:
+                    why = "Has happened" if off[row, column] == FULFILLED else "Cleared"
+                    alerts.append(_cleared(unit.standing.pop(column), arrival, why))
+                else:
+                    alarm = self.alarms[column]
+                    unit.standing[column] = _raised(arrival, alarm, wording(row, alarm))
+                    alerts.append(unit.standing[column])
+            changes.append(alerts)
+            standing.append([alert.id for alert in unit.standing.values()])
+        return changes, standing
 
-def _flipped(alarms: list[Alarm], batch: Batch, on: np.ndarray, off: np.ndarray) -> np.ndarray:
-    """Rows x alarms: where a condition has held for its whole delay."""
-    delays = np.array(
-        [[each.on_ticks for each in alarms], [each.off_ticks for each in alarms]], "i4"
-    )
-    flipped = np.empty_like(on)
-    for rows, state in batch.rounds():
-        raised, pressure = state["raised"], state["pressure"]
-        pressure += 1
-        pressure *= np.where(raised, off[rows], on[rows])
-        flipped[rows] = due = pressure >= np.where(raised, delays[1], delays[0])
-        raised ^= due
-        pressure[due] = 0
-    return flipped
+    def _flipped(self, batch: Batch, on: np.ndarray, off: np.ndarray) -> np.ndarray:
+        """Rows x alarms: where a condition has held for its whole delay."""
+        flipped = np.empty_like(on)
+        for rows, state in batch.rounds():
+            raised, pressure = state["raised"], state["pressure"]
+            pressure += 1
+            pressure *= np.where(raised, off[rows], on[rows])
+            flipped[rows] = due = pressure >= np.where(raised, self.off_ticks, self.on_ticks)
+            raised ^= due
+            pressure[due] = 0
+        return flipped
 
 
 def _raised(arrival: Arrival, alarm: Alarm, message: str) -> Alert:
@@ -120,7 +125,7 @@ def _cause(unit: Unit) -> str | None:
     return named[-1].id if named else None
 
 
-def _cleared(alert: Alert, arrival: Arrival, why: str = "Cleared") -> Alert:
+def _cleared(alert: Alert, arrival: Arrival, why: str) -> Alert:
     return replace(
         alert, state="cleared", time=arrival.snapshot.time, message=f"{why}: {alert.message}"
     )

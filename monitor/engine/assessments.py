@@ -1,7 +1,7 @@
 """Turns a batch's findings into messages."""
 
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import islice, repeat
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from monitor.messages import (
     Forecast,
     Hypothesis,
     Prognosis,
+    SafetyStatus,
     Scenario,
     SensorState,
     Severity,
@@ -30,7 +31,7 @@ EXPECTED = 0.05  # the least probability at which an event is reported
 class Assessor:
     def __init__(self, plant: Plant, safety: Safety) -> None:
         self.plant, self.safety = plant, safety
-        self.labels = [*plant.labels, UNKNOWN]
+        self.labels = np.array([*plant.labels, UNKNOWN], object)
         self.functions = [each.name for each in plant.safety_functions]
         # Values are given to a tenth of their noise, or finer.
         finest = plant.noise * np.where(plant.relative, plant.stops[0], 1)
@@ -40,38 +41,38 @@ class Assessor:
     def __call__(
         self, found: Findings, alerts: list[list[Alert]], standing: list[list[str]]
     ) -> Iterator[Assessment]:
-        colours = statuses(found.safety).tolist()
-        parts = zip(
-            found.batch.arrivals,
+        snapshots = [arrival.snapshot for arrival in found.batch.arrivals]
+        return map(
+            Assessment,
+            [snapshot.unit for snapshot in snapshots],
+            [arrival.unit.run for arrival in found.batch.arrivals],
+            [snapshot.time for snapshot in snapshots],
             self._scenarios(found),
             self._severities(found),
             self._forecasts(found),
             self._prognoses(found),
             *self._sensors(found),
-            [
-                dict(zip(self.functions, map(STATUSES.__getitem__, row), strict=True))
-                for row in colours
-            ],
+            self._safety(found),
             self.safety.stages(found.values),
             alerts,
             standing,
-            strict=True,
+            [snapshot.last for snapshot in snapshots],
         )
-        for arrival, *fields in parts:
-            snapshot = arrival.snapshot
-            yield Assessment(snapshot.unit, arrival.unit.run, snapshot.time, *fields, snapshot.last)  # type: ignore[misc]
+
+    def _safety(self, found: Findings) -> Iterator[dict[str, SafetyStatus]]:
+        colours = np.array(STATUSES, object)[statuses(found.safety)].tolist()
+        return map(dict, map(zip, repeat(self.functions), colours))
 
     def _scenarios(self, found: Findings) -> Iterator[Scenario]:
         probabilities = found.diagnosis.probabilities
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, :RANKED]
-        shares = np.take_along_axis(probabilities, order, axis=1).round(4).tolist()
-        rows = zip(order.tolist(), shares, found.diagnosis.verdicts, strict=True)
-        for row, (labels, chances, verdict) in enumerate(rows):
-            ranked = [
-                Hypothesis(self.labels[a], b) for a, b in zip(labels, chances, strict=True) if b
-            ]
+        shares = np.take_along_axis(probabilities, order, axis=1).round(4)
+        best = map(Hypothesis, self.labels[order].flat, shares.ravel().tolist())
+        rows = zip(order[:, 0].tolist(), found.diagnosis.verdicts, strict=True)
+        for row, (label, verdict) in enumerate(rows):
+            ranked = [each for each in islice(best, order.shape[1]) if each.probability]
             onset = None
-            if verdict and verdict.label == labels[0] and verdict.label:
+            if verdict and verdict.label == label and label:
                 arrival = found.batch.arrivals[row]
                 age_s = (arrival.tick - verdict.onset) * self.plant.period_s
                 onset = round(arrival.snapshot.time - age_s, 3)
@@ -106,7 +107,7 @@ class Assessor:
 
     def _prognoses(self, found: Findings) -> list[dict[str, Prognosis]]:
         outlook = found.outlook
-        expected = (outlook.chances >= EXPECTED) & ~found.happened & (found.labels[:, None] > 0)
+        expected = (outlook.chances >= EXPECTED) & ~found.presumed & (found.labels[:, None] > 0)
         expected &= ~found.diagnosis.blind[:, None]
         prognoses: list[dict[str, Prognosis]] = [{} for _ in expected]
         chances = outlook.chances[expected].round(3).tolist()

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.engine.unit import Unit
-from monitor.engine.windows import WINDOW
+from monitor.engine.windows import WINDOW, windows_at
 from monitor.messages import Snapshot
 
 
@@ -40,7 +40,7 @@ class Batch:
         # A tape holds each unit's history, then its new ticks, with empty rows for any gaps.
         ticks = np.full((len(counts), counts[0] + 1), -1)
         ticks[:, 0], ticks[self.owner, turn + 1] = self.state["tick"], self.ticks
-        reach = np.diff(ticks).clip(0, WINDOW).cumsum(axis=1)
+        reach = np.minimum(np.maximum(ticks[:, 1:] - ticks[:, :-1], 0), WINDOW).cumsum(axis=1)
         self._stops = np.cumsum(WINDOW + reach[:, -1])
         firsts = self._stops - reach[:, -1] - WINDOW
         self.ends = firsts[self.owner] + WINDOW - 1 + reach[self.owner, turn]
@@ -57,7 +57,7 @@ class Batch:
         tape = np.full((self._stops[-1], rows.shape[1]), blank, rows.dtype)
         tape[self._histories] = self.state[field]
         tape[self.ends] = rows
-        self.state[field] = tape[self._stops[:, None] + np.arange(-WINDOW, 0)]
+        self.state[field] = windows_at(tape, self._stops - 1)
         return tape
 
     def store(self) -> None:

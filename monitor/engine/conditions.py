@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from monitor.engine.alarms import FULFILLED
 from monitor.engine.findings import Findings
 from monitor.engine.safety import Safety
 from monitor.engine.sensors import GOOD, MISSING
@@ -27,7 +28,7 @@ class Conditions:
         pairs = [
             _scenarios(found),
             _events(found),
-            self._limits(found, np.nan_to_num(slack)),
+            self._limits(found, np.fmax(slack, 0)),
             self._safety_functions(found, slack),
             _sensors(found.states),
         ]
@@ -58,7 +59,8 @@ def _scenarios(found: Findings) -> Pair:
     opened = [each.opened if each else np.inf for each in diagnosis.transients]
     age = np.maximum(found.batch.ticks - opened, 0)
     doubt = np.minimum(FIRST_DOUBT * (1 + (age / 60) ** 2), LAST_DOUBT)
-    normal, named, unknown = np.split(diagnosis.probabilities, [1, -1], axis=1)
+    probabilities = diagnosis.probabilities
+    normal, named, unknown = probabilities[:, :1], probabilities[:, 1:-1], probabilities[:, -1:]
     # Among the trained scenarios: whether any of them fits at all is the unknown alarm's question.
     shares = named / np.maximum(1 - unknown, 1e-12)
     plain = (~diagnosis.usual | (age >= FAINT_TICKS) & ~diagnosis.calm)[:, None]
@@ -74,8 +76,9 @@ def _scenarios(found: Findings) -> Pair:
 
 def _events(found: Findings) -> Pair:
     chances, trusted = found.outlook.chances, found.trusted[:, None]
-    on = (chances > LIKELY) & trusted & (found.labels > 0)[:, None] & ~found.happened
-    return on, ((chances < UNLIKELY) | (found.labels == 0)[:, None]) & trusted | found.happened
+    on = (chances > LIKELY) & trusted & (found.labels > 0)[:, None] & ~found.presumed
+    off = ((chances < UNLIKELY) | (found.labels == 0)[:, None]) & trusted | found.presumed
+    return on, np.where(found.happened, FULFILLED, off)
 
 
 def _sensors(states: np.ndarray) -> Pair:

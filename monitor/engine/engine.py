@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from monitor.bundle import Bundle
-from monitor.engine.alarms import alarms_of, annunciate
+from monitor.engine.alarms import Annunciator, alarms_of
 from monitor.engine.assessments import Assessor
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.checkpoint import Checkpoints
@@ -41,12 +41,13 @@ class Engine:
         self.forecaster = Forecaster(bundle)
         self._safety = Safety(plant)
         self._events = Rules([plant.rule(event.when) for event in plant.events])
-        self._alarms = alarms_of(plant)
+        alarms = alarms_of(plant)
+        self._annunciator = Annunciator(alarms)
         self._conditions = Conditions(plant, self._safety)
         self._assessor = Assessor(plant, self._safety)
-        self._state_type = state_type(plant, len(self._alarms))
+        self._state_type = state_type(plant, len(alarms))
         self._blank = blank_state(self._state_type).tobytes()
-        self._checkpoints = Checkpoints(bundle, self._alarms, self._state_type)
+        self._checkpoints = Checkpoints(bundle, alarms, self._state_type)
         self._units: dict[str, Unit] = {}
 
     def fresh(self) -> "Engine":
@@ -126,26 +127,33 @@ class Engine:
         estimates = np.clip(self.plant.from_levels(features.latest), *self.plant.stops)
         estimates[diagnosis.blind] = np.nan
         labels = diagnosis.probabilities.argmax(axis=1)
-        outlook, safety = self.forecaster(features), self._safety.truths(values)
-        happened = self._happened(batch, values, estimates, labels == 0)
+        happened = self._happened(batch, values, labels == 0)
+        implied = self._events(np.where(np.isnan(values), estimates, values)) == TRUE
         return Findings(
-            batch, windows, values, states, estimates, diagnosis, labels, outlook, happened, safety
+            batch=batch,
+            windows=windows,
+            values=values,
+            states=states,
+            estimates=estimates,
+            diagnosis=diagnosis,
+            labels=labels,
+            outlook=self.forecaster(features),
+            happened=happened,
+            presumed=happened | implied,
+            safety=self._safety.truths(values),
         )
 
-    def _happened(
-        self, batch: Batch, values: np.ndarray, estimates: np.ndarray, normal: np.ndarray
-    ) -> np.ndarray:
+    def _happened(self, batch: Batch, values: np.ndarray, normal: np.ndarray) -> np.ndarray:
         """An event has happened from when its rule is seen to hold until the plant is normal."""
-        implied = np.where(np.isnan(values), estimates, values)
-        seen, happened = self._events(values) == TRUE, self._events(implied) == TRUE
+        happened, lasting = self._events(values) == TRUE, ~normal[:, None]
         for rows, state in batch.rounds():
-            state["happened"] = seen[rows] | (state["happened"] & ~normal[rows, None])
-            happened[rows] |= state["happened"]
+            happened[rows] |= state["happened"] & lasting[rows]
+            state["happened"] = happened[rows]
         return happened
 
     def _report(self, found: Findings) -> list[Assessment]:
         wording = Wording(self.plant, self.tagger.network, found)
-        alerts = annunciate(self._alarms, found.batch, *self._conditions(found), wording)
+        alerts = self._annunciator(found.batch, *self._conditions(found), wording)
         found.batch.store()
         return list(self._assessor(found, *alerts))
 

@@ -65,7 +65,8 @@ def explain(
 
 def _place(what: str, choice: str | float, choices: Sequence) -> int:
     if choice not in choices:
-        raise InputError(f"expected a {what} among {', '.join(map(str, choices))}, got {choice!r}")
+        *known, given = (f"{x:g}" if isinstance(x, float) else x for x in [*choices, choice])
+        raise InputError(f"expected a {what} among {', '.join(map(str, known))}, got {given!r}")
     return choices.index(choice)
 
 

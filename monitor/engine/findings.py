@@ -19,6 +19,7 @@ class Findings(NamedTuple):
     labels: np.ndarray  # the likeliest; 0 is normal, and the last is unknown
     outlook: Outlook
     happened: np.ndarray  # rows x events
+    presumed: np.ndarray  # happened, or so the estimates for lost readings imply
     safety: np.ndarray  # the rules' truths: rows x functions x colours
 
     @property

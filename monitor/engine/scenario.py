@@ -51,8 +51,11 @@ class Tagger:
         return strays.min(axis=1) < 2
 
     def diagnose(self, batch: Batch, windows: np.ndarray, table: np.ndarray) -> Diagnosis:
-        evidence, usual = self.evidence(table), self.usual(windows[:, -1])
-        blind = np.isfinite(windows[:, -1]).mean(axis=1) < FEWEST_READINGS
+        # A unit's windows take like paths through the trees, which the processor can foresee.
+        by_unit = batch.owner.argsort(kind="stable")
+        evidence = self.evidence(table[by_unit])[by_unit.argsort()]
+        usual = self.usual(windows[:, -1])
+        blind = np.isfinite(windows[:, -1]).sum(axis=1) < FEWEST_READINGS * windows.shape[2]
         stirred = (evidence[:, 0] < np.log(0.5)) | ~usual
         calm = (evidence[:, 0] > np.log(0.8)) & usual & ~blind
         rates = (np.maximum(1 / (batch.ticks + 1), EVIDENCE_RATE) * ~blind)[:, None]

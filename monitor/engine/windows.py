@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 WINDOW = 50
+_OFFSETS = np.arange(1 - WINDOW, 1)
 
 
 class Pooling:
@@ -24,11 +24,9 @@ class Pooling:
 
     def __call__(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each block's mean, and the number of readings behind it."""
-        seen = windows == windows
-        counts = self.blocks @ seen.astype(np.float32)
-        known = (windows.view(np.int32) * seen).view(np.float32)  # zero for NaN, without a branch
+        counts = self.blocks @ (windows == windows).astype(np.float32)
         with np.errstate(invalid="ignore"):
-            return self.blocks @ known / counts, counts
+            return self.blocks @ _or_zero(windows) / counts, counts
 
 
 _POOLING = Pooling(0, 1, 2, 3, 5, 8, 13, 21, 34, 50)
@@ -38,8 +36,7 @@ PLANES = STEPS + 4
 
 def windows_at(tape: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The windows of a tape whose last rows are `ends`."""
-    view = sliding_window_view(tape, (WINDOW, tape.shape[1]))[:, 0]
-    return view[ends - WINDOW + 1]
+    return tape.take(ends[:, None] + _OFFSETS, axis=0)
 
 
 class Features(NamedTuple):
@@ -60,17 +57,19 @@ class Scaling(NamedTuple):
     def features(self, windows: np.ndarray) -> Features:
         means, counts = _POOLING(windows)
         means -= self.centre
-        for step in range(STEPS - 1, -1, -1):  # an empty block repeats the one before it
-            np.copyto(means[:, step], means[:, step + 1], where=counts[:, step] == 0)
-        level = np.nan_to_num(means[:, 0])
+        empty = counts == 0
+        if empty.any():
+            for step in range(STEPS - 1, -1, -1):  # an empty block repeats the one before it
+                np.copyto(means[:, step], means[:, step + 1], where=empty[:, step])
+        level = _or_zero(means[:, 0])
         changes = means[:, :0:-1] - level[:, None]  # oldest first
 
         planes = np.empty((len(windows), PLANES, windows.shape[2]), np.float32)
-        planes[:, :STEPS] = np.arcsinh(np.where(changes == changes, changes, np.float32(0))) / 2
+        planes[:, :STEPS] = np.arcsinh(_or_zero(changes)) / 2
         self._put_levels(planes, level)
-        planes[:, STEPS + 2] = counts[:, 0] == 0
+        planes[:, STEPS + 2] = empty[:, 0]
         planes[:, STEPS + 3] = 1 - counts.sum(axis=1) / WINDOW
-        np.copyto(means, np.nan, where=~counts[:, :3].any(axis=1, keepdims=True))  # gone stale
+        np.copyto(means, np.nan, where=empty[:, :3].all(axis=1, keepdims=True))  # gone stale
         return Features(level + self.centre, planes, _table(means))
 
     def filled(self, features: Features, estimate: Callable[[np.ndarray], np.ndarray]) -> Features:
@@ -89,6 +88,11 @@ class Scaling(NamedTuple):
     def _put_levels(self, planes: np.ndarray, level: np.ndarray) -> None:
         planes[:, STEPS] = np.clip(level / self.spread, -8, 8)
         planes[:, STEPS + 1] = np.arcsinh(level / 2) / 2
+
+
+def _or_zero(levels: np.ndarray) -> np.ndarray:
+    """Zero for NaN. Clearing the bits is several times quicker than `np.where`."""
+    return (levels.view(np.int32) * (levels == levels)).view(np.float32)
 
 
 def _table(means: np.ndarray) -> np.ndarray:

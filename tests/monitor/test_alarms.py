@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.engine.safety import STATUSES, Safety, statuses
+from monitor.rules import TRUE
 from producers.drills import drill
 from tests.monitor.feeds import assess, changes, raised
 
@@ -27,6 +28,16 @@ def test_standing_is_what_was_raised_and_not_cleared(loca):
         for alert in assessment.alerts:
             (standing.append if alert.state == "raised" else standing.remove)(alert.id)
         assert assessment.standing == standing
+
+
+def test_a_prognosis_is_cleared_as_soon_as_its_event_is_seen(bundle, engine, plant):
+    values = drill(bundle, "LOCA", 15, duration_s=1500)
+    event = next(each for each in plant.events if each.name == "reactor_trip")
+    tripped = (plant.rule(event.when)(values) == TRUE).argmax()
+    alerts = [a for each in assess(engine, values) for a in each.alerts if a.subject == event.name]
+    assert [alert.state for alert in alerts] == ["raised", "cleared"]
+    assert alerts[1].time == tripped * plant.period_s
+    assert alerts[1].message == f"Has happened: {alerts[0].message}"
 
 
 def test_the_stage_moves_on(loca):

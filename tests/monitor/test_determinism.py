@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.messages import Assessment
-from producers.drills import drill
+from producers.drills import drill, sizes
 from producers.faults import with_fault
 from tests.monitor.feeds import blanked, changes, labels, snapshots
 
@@ -55,6 +55,19 @@ def test_any_batching_and_interleaving(engine, feeds, expected, seed, cuts):
     results = [each for a, b in pairwise(edges) for each in engine.assess(stream[a:b])]
     for index, alone in enumerate(expected):
         assert [each for each, unit in zip(results, order, strict=True) if unit == index] == alone
+
+
+@settings(max_examples=4)
+@given(seed=st.integers(0, 2**32))
+def test_transients_that_are_followed_together_do_not_touch_each_other(bundle, engine, seed):
+    rng, plant, feeds = np.random.default_rng(seed), bundle.plant, []
+    for number, (scenario, span) in enumerate(sizes(bundle).items()):
+        size = span and rng.uniform(*span)
+        values = drill(bundle, scenario, size, onset_s=rng.choice([150, 200]), duration_s=700)
+        values[rng.random(values.shape) < rng.choice([0, 0.1])] = np.nan
+        feeds.append(snapshots(plant, values[rng.choice([0, 0, 25]) :], str(number)))
+    alone = [each for feed in feeds for each in engine.fresh().assess(feed)]
+    assert engine.fresh().assess([each for feed in feeds for each in feed]) == alone
 
 
 def test_one_snapshot_at_a_time(engine, feeds, expected):
