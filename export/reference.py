@@ -10,7 +10,7 @@ from pgmpy.inference import VariableElimination
 from pgmpy.models import DiscreteBayesianNetwork
 from scipy.stats import t
 
-from monitor.engine.network import DEGREES, Network
+from monitor.engine.tracking.network import DEGREES, Network
 
 
 def time_slice(

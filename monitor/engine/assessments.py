@@ -8,7 +8,7 @@ import numpy as np
 from monitor.engine.findings import Findings
 from monitor.engine.safety import STATUSES, Safety, statuses
 from monitor.engine.sensors import GOOD, STATES
-from monitor.engine.transient import Verdict
+from monitor.engine.tracking.transient import Verdict
 from monitor.messages import (
     UNKNOWN,
     Alert,

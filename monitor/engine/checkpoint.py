@@ -10,7 +10,7 @@ from msgspec import Struct
 from monitor.bundle import Bundle, Versioned
 from monitor.engine.alarms import Alarm
 from monitor.engine.clock import Clock
-from monitor.engine.transient import Transient
+from monitor.engine.tracking.transient import Transient
 from monitor.engine.unit import Unit, blank_state
 from monitor.errors import InputError
 from monitor.messages import Alert

@@ -6,16 +6,16 @@ A coalition is a row of flags, one for each instrument that is in.
 import numpy as np
 
 from monitor.bundle import Bundle
-from monitor.engine.beam import Beams
 from monitor.engine.engine import Engine
 from monitor.engine.findings import Findings
-from monitor.engine.network import Slices, log_factors, normalised
-from monitor.engine.posterior import calibrated, scenario_odds
-from monitor.engine.revision import Proposal
-from monitor.engine.search import candidates
 from monitor.engine.shapley import Game
-from monitor.engine.sight import Sight, replay
-from monitor.engine.tracker import Tracker
+from monitor.engine.tracking.beam import Beams
+from monitor.engine.tracking.network import Slices, log_factors, normalised
+from monitor.engine.tracking.posterior import calibrated, scenario_odds
+from monitor.engine.tracking.revision import Proposal
+from monitor.engine.tracking.search import candidates
+from monitor.engine.tracking.sight import Sight, replay
+from monitor.engine.tracking.tracker import Tracker
 from monitor.engine.windows import Features
 from monitor.messages import Assessment
 

@@ -7,10 +7,10 @@ import numpy as np
 from monitor.bundle import Bundle
 from monitor.engine.baseline import baseline_at_onset, learn_baseline
 from monitor.engine.batch import Batch
-from monitor.engine.network import Network, normalised
-from monitor.engine.sight import Sight
-from monitor.engine.tracker import Tracker
-from monitor.engine.transient import Transient, Verdict
+from monitor.engine.tracking.network import Network, normalised
+from monitor.engine.tracking.sight import Sight
+from monitor.engine.tracking.tracker import Tracker
+from monitor.engine.tracking.transient import Transient, Verdict
 from monitor.engine.windows import WINDOW
 
 FEWEST_READINGS = 0.3  # the share of instruments below which nothing is judged

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.engine.clock import Clock
-from monitor.engine.transient import Transient
+from monitor.engine.tracking.transient import Transient
 from monitor.engine.windows import WINDOW
 from monitor.messages import Alert
 from monitor.plant import Plant

@@ -4,8 +4,8 @@ import numpy as np
 
 from monitor.engine.alarms import Alarm
 from monitor.engine.findings import Findings
-from monitor.engine.network import Network
 from monitor.engine.sensors import GOOD, STATES
+from monitor.engine.tracking.network import Network
 from monitor.messages import UNKNOWN
 from monitor.plant import Instrument, Plant
 from monitor.rules import TRUE, Rule

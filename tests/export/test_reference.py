@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from export.reference import posterior, time_slice
-from monitor.engine.beam import Beam, Beams
-from monitor.engine.network import Network
+from monitor.engine.tracking.beam import Beam, Beams
+from monitor.engine.tracking.network import Network
 from producers.drills import drill
 
 AGES = np.array([0.5, 1, 2, 3.25, 6, 12, 40])

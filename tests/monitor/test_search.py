@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.engine.beam import Beams
 from monitor.engine.quantiles import quantiles
-from monitor.engine.search import Search, candidates
+from monitor.engine.tracking.beam import Beams
+from monitor.engine.tracking.search import Search, candidates
 from producers.drills import drill
 from tests.monitor.feeds import ONSET
 

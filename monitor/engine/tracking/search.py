@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from monitor.engine.beam import LOST_CAUSE, WIDEST, Beam, Beams
-from monitor.engine.network import Network, Slices
+from monitor.engine.tracking.beam import LOST_CAUSE, WIDEST, Beam, Beams
+from monitor.engine.tracking.network import Network, Slices
 
 FRESH_ODDS = np.log(1e-4)  # of an onset in a given tick, against a steady plant
 STRIDE = 4  # neighbouring sizes, for which one stands in at first

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitor.engine.network import Network, Slices
-from monitor.engine.sight import REPLAY, Sight, opening
-from monitor.engine.transient import OPENING_TICKS, Verdict
+from monitor.engine.tracking.network import Network, Slices
+from monitor.engine.tracking.sight import REPLAY, Sight, opening
+from monitor.engine.tracking.transient import OPENING_TICKS, Verdict
 
 MISFIT = 3.0  # two instruments that stay this many deviations off make a hypothesis untenable
 ODD_START = 7.0  # the same for three instruments, in any one of the first snapshots

@@ -3,13 +3,13 @@
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.engine.beam import NARROWEST, WIDEST, Beam, Beams
-from monitor.engine.network import Network, Slices
-from monitor.engine.novelty import Critic, blended
-from monitor.engine.posterior import judge
-from monitor.engine.revision import Proposal, Reviser, worth_searching
-from monitor.engine.sight import Sight, latest
-from monitor.engine.transient import OPENING_TICKS, RECOVERY_TICKS, Verdict
+from monitor.engine.tracking.beam import NARROWEST, WIDEST, Beam, Beams
+from monitor.engine.tracking.network import Network, Slices
+from monitor.engine.tracking.novelty import Critic, blended
+from monitor.engine.tracking.posterior import judge
+from monitor.engine.tracking.revision import Proposal, Reviser, worth_searching
+from monitor.engine.tracking.sight import Sight, latest
+from monitor.engine.tracking.transient import OPENING_TICKS, RECOVERY_TICKS, Verdict
 from monitor.engine.windows import WINDOW
 
 NEGLIGIBLE = 0.08  # a slice of less weight is only checked against the verdict

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.engine.network import Network, Slices
-from monitor.engine.transient import OPENING_TICKS, Transient
+from monitor.engine.tracking.network import Network, Slices
+from monitor.engine.tracking.transient import OPENING_TICKS, Transient
 from monitor.engine.windows import WINDOW, Pooling
 
 REPLAY = Pooling(0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 22, 28, 34, 42, 50)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from monitor.engine.beam import Beam
+from monitor.engine.tracking.beam import Beam
 from monitor.engine.windows import WINDOW
 
 TEMPER = 0.9  # the leaves are not quite independent, so their product is raised to this power

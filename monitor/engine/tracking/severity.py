@@ -5,9 +5,9 @@
 
 import numpy as np
 
-from monitor.engine.beam import Beams
-from monitor.engine.network import Network
 from monitor.engine.quantiles import quantiles
+from monitor.engine.tracking.beam import Beams
+from monitor.engine.tracking.network import Network
 
 TAILS = (0.05, 0.95)
 SLACK = 0.012  # of the size: an onset between two snapshots is placed only so well

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from monitor.engine.beam import Beams
-from monitor.engine.network import Network, normalised
-from monitor.engine.severity import information, size_estimates
-from monitor.engine.sight import Sight
-from monitor.engine.transient import Verdict
+from monitor.engine.tracking.beam import Beams
+from monitor.engine.tracking.network import Network, normalised
+from monitor.engine.tracking.severity import information, size_estimates
+from monitor.engine.tracking.sight import Sight
+from monitor.engine.tracking.transient import Verdict
 
 HUMILITY = 0.002  # the share of belief that is left to the trees alone
 WANDER = 4  # nats for a healthy plant within its envelope, where it is never quite steady

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from monitor.engine.network import Network, Slices, log_factors
+from monitor.engine.tracking.network import Network, Slices, log_factors
 
 WIDEST, NARROWEST = 256, 32
 LEADERS = 12

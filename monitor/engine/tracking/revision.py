@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.engine.beam import Beam, Beams
-from monitor.engine.network import Network, Slices
-from monitor.engine.novelty import Critic
-from monitor.engine.posterior import copied_rows, judge
-from monitor.engine.search import Search
-from monitor.engine.sight import REPLAY, Sight, replay
-from monitor.engine.transient import OPENING_TICKS, RECOVERY_TICKS, Verdict
+from monitor.engine.tracking.beam import Beam, Beams
+from monitor.engine.tracking.network import Network, Slices
+from monitor.engine.tracking.novelty import Critic
+from monitor.engine.tracking.posterior import copied_rows, judge
+from monitor.engine.tracking.search import Search
+from monitor.engine.tracking.sight import REPLAY, Sight, replay
+from monitor.engine.tracking.transient import OPENING_TICKS, RECOVERY_TICKS, Verdict
 from monitor.engine.windows import WINDOW
 
 FAVOURED = 4  # nats behind the trees' leader within which a scenario is tried first

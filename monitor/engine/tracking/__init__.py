@@ -1,0 +1,9 @@
+"""From a transient's first sign to its name, size and onset, with the Bayesian network.
+
+`tracker` leads. It takes a `sight` of each transient that is due, multiplies the `network`'s leaves
+into its `beam`, reads a verdict from the `posterior`, and tests it for `novelty`. Where that fails,
+`revision` calls for a new `search`.
+
+Every step takes many transients at once, and must give each the very bits that it would get alone.
+So no sum runs across transients, and none has its order set by padding or by a matrix product.
+"""
