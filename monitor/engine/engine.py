@@ -1,7 +1,6 @@
 """The engine's front: it keeps the units, and runs each batch through the stages in order."""
 
 import copy
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
@@ -13,10 +12,10 @@ from monitor.engine.alarms import Annunciator, alarms_of
 from monitor.engine.assessments import Assessor
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.checkpoint import Checkpoints
-from monitor.engine.clock import Clock
 from monitor.engine.conditions import Conditions
 from monitor.engine.findings import Findings
 from monitor.engine.forecast import Forecaster
+from monitor.engine.roster import Roster
 from monitor.engine.safety import Safety
 from monitor.engine.scenario import Tagger
 from monitor.engine.sensors import GOOD, Validator
@@ -46,19 +45,18 @@ class Engine:
         self._conditions = Conditions(plant, self._safety)
         self._assessor = Assessor(plant, self._safety)
         self._state_type = state_type(plant, len(alarms))
-        self._blank = blank_state(self._state_type).tobytes()
         self._checkpoints = Checkpoints(bundle, alarms, self._state_type)
-        self._units: dict[str, Unit] = {}
+        self._roster = Roster(plant.period_s, blank_state(self._state_type).tobytes())
 
     def fresh(self) -> "Engine":
         """An engine with no units, which shares this one's models."""
         twin = copy.copy(self)
-        twin._units = {}
+        twin._roster = Roster(self.plant.period_s, self._roster.blank)
         return twin
 
     @property
     def units(self) -> Collection[str]:
-        return self._units.keys()
+        return self._roster.units.keys()
 
     def assess(self, snapshots: Sequence[Snapshot]) -> list[Assessment | SetAside]:
         """One result for each snapshot, in the same order."""
@@ -66,7 +64,7 @@ class Engine:
         arrivals: list[tuple[int, Arrival]] = []
         turns: Counter[str] = Counter()
         for place, snapshot in enumerate(snapshots):
-            unit = self._admit(snapshot)
+            unit = self._roster.admit(snapshot)
             if isinstance(unit, SetAside):
                 results[place] = unit
             else:
@@ -80,40 +78,16 @@ class Engine:
         return [results[place] for place in range(len(snapshots))]
 
     def standing(self, unit: str) -> list[Alert]:
-        return list(self._units[unit].standing.values()) if unit in self._units else []
+        return list(self._roster.units[unit].standing.values()) if unit in self.units else []
 
     def forget(self, unit: str) -> None:
-        self._units.pop(unit, None)
+        self._roster.units.pop(unit, None)
 
     def save(self, unit: str) -> bytes:
-        return self._checkpoints.encode(self._units[unit])
+        return self._checkpoints.encode(self._roster.units[unit])
 
     def restore(self, unit: str, data: bytes) -> None:
-        self._units[unit] = self._checkpoints.decode(data)
-
-    def _admit(self, snapshot: Snapshot) -> Unit | SetAside:
-        unit = self._units.get(snapshot.unit)
-        if not math.isfinite(snapshot.time):
-            return SetAside.CLOCK_JUMP
-        if unit is None or snapshot.run not in (None, unit.run):
-            if unit and snapshot.run == unit.former_run:
-                return SetAside.FORMER_RUN
-            former, unit = (
-                unit,
-                Unit(snapshot.run, Clock(snapshot.time, snapshot.time), self._blank),
-            )
-            if former:
-                unit.former, unit.former_run = former, former.run
-            self._units[snapshot.unit] = unit
-            ticks: int | SetAside = 0
-        else:
-            ticks = unit.clock.advance(snapshot.time, self.plant.period_s)
-        if snapshot.last:
-            self.forget(snapshot.unit)
-        if isinstance(ticks, SetAside):
-            return ticks
-        unit.tick += ticks
-        return unit
+        self._roster.units[unit] = self._checkpoints.decode(data)
 
     def _examine(self, batch: Batch) -> Findings:
         tags = self.plant.tags

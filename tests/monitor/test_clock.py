@@ -79,3 +79,13 @@ def test_the_last_snapshot_frees_the_unit(engine):
     (result,) = engine.assess([Snapshot("unit", 0, {}, last=True)])
     assert result.last
     assert not engine.units
+
+
+@given(length=st.integers(2, 70), repeated=st.integers(1, 50))
+def test_a_repeated_end_does_not_begin_another_run(engine, length, repeated):
+    run = [Snapshot("unit", 10.0 * n, {}, "a", last=n == length - 1) for n in range(length)]
+    engine, tail = engine.fresh(), run[1:][-repeated:]
+    first = engine.assess(run)
+    assert engine.assess(tail) == [FORMER] * len(tail)
+    assert not engine.units
+    assert engine.assess(run) == first
