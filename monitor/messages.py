@@ -16,6 +16,8 @@ AlertKind = Literal["scenario", "prognosis", "safety-function", "sensor", "feed"
 SensorState = Literal["missing", "out-of-range", "stuck", "suspect"]
 SafetyStatus = Literal["green", "yellow", "orange", "red", "unknown"]
 
+URGENCY: dict[Priority | None, int] = {None: 0, "low": 1, "medium": 2, "high": 3}
+
 
 class Snapshot(Struct, gc=False, omit_defaults=True):
     """One unit's readings at one moment. A null, NaN or absent value is a lost reading."""

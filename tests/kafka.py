@@ -12,9 +12,10 @@ USERS = {"operator": "not-a-real-secret"}
 
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
-    """The running Broker, with its SASL listener."""
+    """The running Broker, with its TLS listeners."""
     program("java")
     program("mvn")
+    program("openssl")
     with Broker(tmp_path_factory.mktemp("kafka"), users=USERS) as running:
         yield running
 

@@ -44,6 +44,18 @@ SETTINGS = {
 }
 
 
+def _run(*command: str) -> None:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise OSError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
+
+
+def _certify(certificate: Path, key: Path) -> None:
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
+    identity = ["-subj", f"/CN={key.stem}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    _run(*request, *identity, "-out", str(certificate), "-keyout", str(key))
+
+
 def jars() -> Path:
     folder = CACHE / f"jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
     if not folder.is_dir():
@@ -51,8 +63,7 @@ def jars() -> Path:
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             fetched = Path(scratch, "jars")
             goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-            command = ["mvn", "-q", "-B", "-f", str(POM), goal, f"-DoutputDirectory={fetched}"]
-            subprocess.run(command, check=True)
+            _run("mvn", "-q", "-B", "-f", str(POM), goal, f"-DoutputDirectory={fetched}")
             with suppress(OSError):  # another process got there first
                 fetched.rename(folder)
     return folder
@@ -66,8 +77,9 @@ def free_port() -> int:
 class Broker:
     """A broker that keeps its data in `folder`, and can be stopped and started again.
 
-    Given `users` (name: password), it also listens at `secure_address`, for SASL over TLS with
-    the self-signed `certificate`.
+    Given `users` (name: password), it also listens with TLS and the self-signed `certificate`:
+    for SASL at `secure_address`, and at `mutual_address` for clients that present
+    `client_certificate` with `client_key`. That needs OpenSSL's command.
     """
 
     def __init__(self, folder: Path, port: int = 0, users: dict[str, str] | None = None) -> None:
@@ -75,7 +87,10 @@ class Broker:
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.secure_address = f"127.0.0.1:{free_port()}"
+        self.mutual_address = f"127.0.0.1:{free_port()}"
         self.certificate = self.folder / "certificate.pem"
+        self.client_certificate = self.folder / "client.pem"
+        self.client_key = self.folder / "client.key"
         self.log = self.folder / "broker.log"
         self._properties = self.folder / "server.properties"
         self._java = [*JAVA, "-cp", str(jars() / "*")]
@@ -87,7 +102,7 @@ class Broker:
         command = ["format", "--ignore-formatted", "-t", CLUSTER_ID, "-c", str(self._properties)]
         for name, password in self.users.items():
             command += ["--add-scram", f"SCRAM-SHA-512=[name={name},password={password}]"]
-        self._run(*self._java, "kafka.tools.StorageTool", *command)
+        _run(*self._java, "kafka.tools.StorageTool", *command)
         self.start()
         return self
 
@@ -125,30 +140,30 @@ class Broker:
         controller = f"127.0.0.1:{free_port()}"
         clients = f"PLAINTEXT://{self.address}"
         if self.users:
-            clients += f",SASL_SSL://{self.secure_address}"
+            clients += f",SASL_SSL://{self.secure_address},SSL://{self.mutual_address}"
         return {
             "listeners": f"{clients},CONTROLLER://{controller}",
             "advertised.listeners": clients,
             "listener.security.protocol.map": (
-                "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
+                "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,CONTROLLER:PLAINTEXT"
             ),
             "controller.quorum.voters": f"1@{controller}",
             "log.dirs": (self.folder / "topics").as_posix(),
         }
 
     def _security(self) -> dict[str, str]:
-        store = self.folder / "broker.p12"
-        store.unlink(missing_ok=True)
-        keytool = ["keytool", "-keystore", str(store), "-storepass", "loopback", "-alias", "broker"]
-        identity = ["-dname", "CN=localhost", "-ext", "san=ip:127.0.0.1", "-ext", "bc=ca:true"]
-        self._run(*keytool, "-genkeypair", "-keyalg", "EC", *identity)
-        self._run(*keytool, "-exportcert", "-rfc", "-file", str(self.certificate))
+        key, store = self.folder / "broker.key", self.folder / "broker.pem"
+        _certify(self.certificate, key)
+        _certify(self.client_certificate, self.client_key)
+        store.write_bytes(key.read_bytes() + self.certificate.read_bytes())
         users = " ".join(f'user_{name}="{password}"' for name, password in self.users.items())
         modules = "org.apache.kafka.common.security"
         return {
-            "ssl.keystore.type": "PKCS12",
+            "ssl.keystore.type": "PEM",
             "ssl.keystore.location": store.as_posix(),
-            "ssl.keystore.password": "loopback",
+            "listener.name.ssl.ssl.client.auth": "required",
+            "listener.name.ssl.ssl.truststore.type": "PEM",
+            "listener.name.ssl.ssl.truststore.location": self.client_certificate.as_posix(),
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": (
                 f"{modules}.plain.PlainLoginModule required {users};"
@@ -157,11 +172,6 @@ class Broker:
                 f"{modules}.scram.ScramLoginModule required;"
             ),
         }
-
-    def _run(self, *command: str) -> None:
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            raise OSError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
 
 
 def main() -> None:
@@ -176,7 +186,7 @@ def main() -> None:
         folder = options.data or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         try:
             broker = stack.enter_context(Broker(folder, options.port))
-        except (OSError, subprocess.CalledProcessError) as error:
+        except OSError as error:
             sys.exit(f"Cannot run a broker on port {options.port}: {error}")
         print(f"Kafka is ready at {broker.address}. Ctrl-C stops it.", flush=True)
         broker.process.wait()

@@ -17,8 +17,8 @@ from monitor.board.fleet import Fleet
 from monitor.bundle import Bundle
 from monitor.messages import Alert, Assessment
 from monitor.service.decoding import Decoder, Unusable
+from monitor.service.http import health_routes
 from monitor.service.kafka import Connection
-from monitor.service.metrics import health_routes
 
 LOOK_BACK = 5000  # records of each partition of snapshots and assessments, at the start
 SURVEY_S = 2

@@ -9,7 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from monitor.board.guard import token_for
-from monitor.errors import InputError
+from monitor.service.http import listening
 
 Work = Coroutine[Any, Any, None]
 
@@ -23,24 +23,10 @@ async def serve(
 ) -> None:
     """Listen while `work` runs. It is given the address to open, which holds no user's secret."""
     required = token_for(host, token)
-    runner = web.AppRunner(application(required), access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await _listen(runner, host, port)
+    async with listening(application(required), host, port) as bound:
         name = "127.0.0.1" if host in ("", "0.0.0.0") else f"[{host}]" if ":" in host else host
         made = f"#token={required}" if required != token else ""  # browsers never send this part
-        await work(f"http://{name}:{runner.addresses[0][1]}/{made}")
-    finally:
-        await runner.cleanup()
-
-
-async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
-    try:
-        await web.TCPSite(runner, host, port).start()
-    except (OSError, UnicodeError) as error:
-        raise InputError(
-            f"cannot listen on {host}:{port}: {error}. Try --host or --port"
-        ) from error
+        await work(f"http://{name}:{bound}/{made}")
 
 
 def run(main: Work) -> None:

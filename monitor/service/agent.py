@@ -5,6 +5,7 @@ offsets are committed by each partition's own transactions.
 """
 
 import dataclasses
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from typing import Any
 import faust
 from faust.transport.drivers.aiokafka import Consumer
 
+from monitor.service.inbox import BATCH
 from monitor.service.kafka import Connection
-from monitor.service.partition import BATCH
 from monitor.service.settings import Settings
 from monitor.service.worker import Worker
 
@@ -36,7 +37,7 @@ def build_app(connection: Connection, settings: Settings, worker: Worker, folder
         The event's offset is out of reach of Faust's filter for repeats: the ledger has its own.
         """
 
-        logger = Consumer.logger
+        logger = logging.getLogger("faust")  # or its chatter would pass for this module's
 
         async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
             await worker.room()

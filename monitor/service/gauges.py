@@ -4,45 +4,79 @@ The lines are written here because prometheus_client takes several times as long
 cannot pause between them.
 """
 
+import copy
 import heapq
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
-from monitor.messages import NORMAL, Alert, Assessment, Snapshot
+import msgspec
+from msgspec import Struct
+
+from monitor.messages import (
+    NORMAL,
+    URGENCY,
+    Alert,
+    Assessment,
+    Prognosis,
+    SafetyStatus,
+    Scenario,
+    SensorState,
+    Severity,
+    Snapshot,
+)
 from monitor.plant import Plant
 
-PRIORITIES = {"low": 1, "medium": 2, "high": 3}
 STATUSES = {"green": 0, "unknown": 1, "yellow": 2, "orange": 3, "red": 4}
+UNITS_A_PIECE = 10
 
 Samples = Iterable[tuple[str, float]]  # the labels after `unit`, and the value
+Table = list[tuple[str, str, Callable[[Any], Samples]]]
+T = TypeVar("T")
 
 
-@dataclass(slots=True)
-class UnitState:
+class Brief(Struct, gc=False):
+    """The part of an assessment that every unit shows."""
+
+    time: float
+    scenario: Scenario
+    severity: Severity | None
+    prognosis: dict[str, Prognosis]
+    sensors: dict[str, SensorState]
+    safety: dict[str, SafetyStatus]
+    stage: str | None
+
+
+class UnitState(Struct, gc=False):
+    """Results are kept encoded. As objects they take far more memory, and slow the collector."""
+
+    label: str
     assessed_at: float  # on the wall clock
-    assessment: Assessment | None = None
-    readings: dict[str, float | None] = field(default_factory=dict)
-    alerts: dict[str, Alert] = field(default_factory=dict)
+    alerts: dict[str, Alert]
+    assessment: bytes = b""
+    readings: bytes = b""
 
-    def concern(self) -> tuple[int, bool]:
-        worst = max((PRIORITIES[alert.priority] for alert in self.alerts.values()), default=0)
-        return worst, self.assessment is not None and self.assessment.scenario.label != NORMAL
+    def urgency(self) -> int:
+        return max(URGENCY[each.priority] for each in self.alerts.values()) if self.alerts else 0
 
 
 class UnitGauges:
     def __init__(self, plant: Plant, detailed: int) -> None:
         self.states: dict[str, UnitState] = {}
         self._tags, self._detailed = plant.tags, detailed
+        self._brief = msgspec.json.Decoder(Brief).decode
 
-    def update(self, snapshot: Snapshot, assessment: Assessment, now: float) -> None:
+    def update(self, snapshot: Snapshot, assessment: bytes, now: float) -> None:
         state = self.states.get(snapshot.unit) or self.add(snapshot.unit, now)
-        state.assessed_at, state.assessment, state.readings = now, assessment, snapshot.values
+        state.assessed_at, state.assessment = now, assessment
+        state.readings = msgspec.msgpack.encode(snapshot.values)
 
     def add(self, unit: str, assessed_at: float, standing: Iterable[Alert] = ()) -> UnitState:
-        self.states[unit] = UnitState(assessed_at, alerts={each.id: each for each in standing})
+        alerts = {each.id: each for each in standing}
+        self.states[unit] = UnitState(f'unit="{_escape(unit)}"', assessed_at, alerts)
         return self.states[unit]
 
     def change(self, alert: Alert) -> None:
@@ -53,39 +87,56 @@ class UnitGauges:
             return
         state.alerts[alert.id] = alert
         if alert.kind == "feed":  # a silent unit must not go on looking healthy
-            state.assessment, state.readings = None, {}
+            state.assessment = state.readings = b""
 
     def forget(self, unit: str) -> None:
         self.states.pop(unit, None)
 
     def lines(self) -> Iterator[str]:
         """The exposition text in small pieces. The state may change between them."""
-        states = dict(self.states)
-        assessed = {unit: state.assessment for unit, state in states.items() if state.assessment}
-        detailed = heapq.nlargest(self._detailed, assessed, key=lambda unit: states[unit].concern())
-        readings = {unit: states[unit].readings for unit in detailed}
+        states, briefs = {}, {}
+        for piece in _pieces(list(self.states.values())):
+            for state in piece:
+                states[state.label] = copy.copy(state)
+                with suppress(msgspec.DecodeError):  # it has no assessment to show
+                    briefs[state.label] = self._brief(state.assessment)
+            yield ""
+
+        def concern(unit: str) -> tuple[int, bool]:
+            return states[unit].urgency(), briefs[unit].scenario.label != NORMAL
+
+        chosen = [states[unit] for unit in heapq.nlargest(self._detailed, briefs, key=concern)]
+        detailed = {s.label: msgspec.json.decode(s.assessment, type=Assessment) for s in chosen}
+        readings = {s.label: msgspec.msgpack.decode(s.readings) for s in chosen}
         for table, subjects in (
             (OF_STATE, states),
-            (OF_ASSESSMENT, assessed),
-            (IN_DETAIL, {unit: assessed[unit] for unit in detailed}),
-            ([("instrument_reading", "In the instrument's own unit.", self._readings)], readings),
+            (OF_BRIEF, briefs),
+            (IN_DETAIL, detailed),
+            ([("instrument_reading", "In the instrument's own unit.", self._read)], readings),
         ):
             for name, description, samples in table:
                 yield from _family(f"corewatch_{name}", description, samples, subjects)
 
-    def _readings(self, values: dict[str, float | None]) -> Samples:
+    def _read(self, values: dict[str, float | None]) -> Samples:
         for tag in self._tags:
             if (value := values.get(tag)) is not None and math.isfinite(value):
                 yield _labels(tag=tag), value
 
 
 def _family(
-    name: str, description: str, samples: Callable[[Any], Samples], subjects: dict[str, Any]
+    name: str, description: str, samples: Callable[[Any], Samples], subjects: Mapping[str, Any]
 ) -> Iterator[str]:
     yield f"# HELP {name} {description}\n# TYPE {name} gauge\n"
-    for unit, subject in subjects.items():
-        start = f'{name}{{unit="{_escape(unit)}"'
-        yield "".join([f"{start}{labels}}} {value}\n" for labels, value in samples(subject)])
+    for piece in _pieces(subjects.items()):
+        yield "".join(
+            [f"{name}{{{unit}{more}}} {n}\n" for unit, each in piece for more, n in samples(each)]
+        )
+
+
+def _pieces(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while piece := list(islice(rest, UNITS_A_PIECE)):
+        yield piece
 
 
 def _escape(text: str) -> str:
@@ -98,6 +149,8 @@ def _labels(**labels: str) -> str:
 
 
 def _alerts(state: UnitState) -> Samples:
+    if not state.alerts:
+        return ()
     labels = {
         _labels(
             kind=alert.kind,
@@ -110,13 +163,13 @@ def _alerts(state: UnitState) -> Samples:
     return [(each, 1) for each in sorted(labels)]
 
 
-def _severity(assessment: Assessment) -> Samples:
+def _severity(assessment: Brief) -> Samples:
     if severity := assessment.severity:
         for bound in ("mean", "low", "high"):
             yield _labels(scenario=assessment.scenario.label, bound=bound), getattr(severity, bound)
 
 
-def _time_left(assessment: Assessment) -> Samples:
+def _time_left(assessment: Brief) -> Samples:
     for event, each in assessment.prognosis.items():
         for bound, seconds in (("median", each.seconds), ("low", each.low), ("high", each.high)):
             yield _labels(event=event, bound=bound), seconds
@@ -131,8 +184,6 @@ def _forecast(assessment: Assessment) -> Samples:
                 yield _labels(tag=tag, horizon=horizon, bound=bound), value
 
 
-Table = list[tuple[str, str, Callable[[Any], Samples]]]
-
 OF_STATE: Table = [
     (
         "unit_assessed_timestamp_seconds",
@@ -141,7 +192,7 @@ OF_STATE: Table = [
     ),
     ("alert_standing", "1 for each alert that stands.", _alerts),
 ]
-OF_ASSESSMENT: Table = [
+OF_BRIEF: Table = [
     ("unit_clock_seconds", "The plant's clock at the last snapshot.", lambda a: [("", a.time)]),
     (
         "scenario_probability",

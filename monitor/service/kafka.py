@@ -1,22 +1,22 @@
-"""How every client reaches the broker, and the topics that it finds there."""
+"""How every client reaches the broker."""
 
 import asyncio
 import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import KafkaError
 
 from monitor.errors import InputError
-from monitor.service import headers
+from monitor.service import headers, topics
 from monitor.service.settings import Settings
 
 headers.forgive()
@@ -24,21 +24,6 @@ headers.forgive()
 CONNECT_TIMEOUT_MS = 10_000
 SETUP_TIMEOUT_S = 60
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-
-# Kafka never compacts the segment that it is writing, so small ones keep a restore short.
-COMPACTED = {
-    "cleanup.policy": "compact",
-    "segment.bytes": str(16 << 20),
-    "delete.retention.ms": str(3_600_000),
-}
-TOPICS: dict[str, dict[str, str]] = {
-    "snapshots": {},
-    "assessments": {},
-    "alerts": {},
-    "rejected": {},
-    "checkpoints": COMPACTED,
-    "actions": COMPACTED,
-}
 
 
 @dataclass(frozen=True)
@@ -79,7 +64,7 @@ class Connection:
         return [server.strip() for server in self.broker.split(",")]
 
     def topic(self, name: str) -> str:
-        """The full name of one of TOPICS."""
+        """The full name of one of `topics.TOPICS`."""
         return f"{self.topic_prefix}.{name}"
 
     @cached_property
@@ -117,11 +102,11 @@ class Connection:
         defaults = {"enable_idempotence": True, "max_batch_size": 512 << 10}
         return AIOKafkaProducer(**self.arguments | defaults | settings)
 
-    def consumer(self, *topics: str, committed: bool = True, **settings: Any) -> AIOKafkaConsumer:
+    def consumer(self, *names: str, committed: bool = True, **settings: Any) -> AIOKafkaConsumer:
         """A consumer that starts at the beginning, and sees no alert that was rolled back."""
         isolation = "read_committed" if committed else "read_uncommitted"
         defaults = {"isolation_level": isolation, "auto_offset_reset": "earliest"}
-        return AIOKafkaConsumer(*map(self.topic, topics), **self.arguments | defaults | settings)
+        return AIOKafkaConsumer(*map(self.topic, names), **self.arguments | defaults | settings)
 
     async def check(self) -> None:
         """Raise InputError unless a broker lets us in. The clients' own error omits the cause."""
@@ -136,29 +121,18 @@ class Connection:
             else:
                 link.close()
                 return
+        hint = " A broker hangs up if it wants a client certificate that it trusts (--tls-cert)."
         raise InputError(
             f"cannot reach Kafka at {self.broker} over {self.security['security_protocol']}: "
             f"{'; '.join(causes)}. Check that it runs there, and the TLS and SASL settings."
+            + (hint if self.ssl_context else "")
         )
 
     async def create_topics(self, partitions: int = Settings.partitions) -> int:
         """Give every topic as many partitions as the snapshots have, and return that number."""
         await self.check()
-        wanted = {self.topic(name): settings for name, settings in TOPICS.items()}
         async with self.admin() as admin, asyncio.timeout(SETUP_TIMEOUT_S):
-            while True:  # until the broker shows them, whoever else is creating them too
-                sizes = await _sizes(admin)
-                partitions = sizes.get(self.topic("snapshots")) or partitions
-                lacking = [name for name in wanted if sizes.get(name, 0) < partitions]
-                if not lacking:
-                    return partitions
-                for name in lacking:
-                    with suppress(TopicAlreadyExistsError, InvalidPartitionsError):
-                        if name in sizes:
-                            await admin.create_partitions({name: NewPartitions(partitions)})
-                        else:
-                            await _create(admin, name, partitions, wanted[name])
-                await asyncio.sleep(0.1)
+            return await topics.provide(admin, self.topic, partitions)
 
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
@@ -195,18 +169,3 @@ class Connection:
                 fetched = await consumer.getmany(timeout_ms=50, max_records=1000)
                 if records := [each for each in fetched.get(place, ()) if each.offset < end]:
                     yield records
-
-
-async def _sizes(admin: AIOKafkaAdminClient) -> dict[str, int]:
-    # Asking for a topic by name would make some brokers create it, with their own settings.
-    return {each["topic"]: len(each["partitions"]) for each in await admin.describe_topics()}
-
-
-async def _create(
-    admin: AIOKafkaAdminClient, name: str, partitions: int, settings: dict[str, str]
-) -> None:
-    replicas = min(3, len((await admin.describe_cluster())["brokers"]))
-    topic = NewTopic(name, partitions, replicas, topic_configs=settings)
-    [(_, code, message)] = (await admin.create_topics([topic])).topic_errors
-    if code:
-        raise for_code(code)(f"{name}: {message}")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 
+import msgspec
 from aiohttp import web
 from prometheus_client import (
     CollectorRegistry,
@@ -22,6 +23,7 @@ from monitor.messages import Alert, Assessment, SetAside, Snapshot
 from monitor.plant import Plant
 from monitor.service.decoding import Reason
 from monitor.service.gauges import UnitGauges
+from monitor.service.http import health_routes
 from monitor.service.settings import Settings
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -66,20 +68,24 @@ class Metrics:
 
     def observe(
         self, snapshots: Sequence[Snapshot], results: Sequence[Assessment | SetAside]
-    ) -> None:
-        """Take in what the engine was given and what it returned."""
-        now, assessed = time.time(), 0
+    ) -> list[bytes]:
+        """Take in what the engine was given and what it returned.
+
+        Returns the assessments as JSON, so that the gauges and the topic share one encoding.
+        """
+        now, encoded = time.time(), []
         for snapshot, result in zip(snapshots, results, strict=True):
             if isinstance(result, SetAside):
                 self.set_aside.labels(result.value).inc()
-                continue
-            assessed += 1
-            self.units.update(snapshot, result, now)
-            if result.alerts:
-                self.observe_alerts(result.alerts)
-            if result.last:
-                self.units.forget(result.unit)
-        self.assessments.inc(assessed)
+            else:
+                encoded.append(msgspec.json.encode(result))
+                self.units.update(snapshot, encoded[-1], now)
+                if result.alerts:
+                    self.observe_alerts(result.alerts)
+            if snapshot.last and result is not SetAside.FORMER_RUN:
+                self.units.forget(snapshot.unit)
+        self.assessments.inc(len(encoded))
+        return encoded
 
     def observe_alerts(self, alerts: Iterable[Alert]) -> None:
         """Call this for feed alerts. The others come with their assessments."""
@@ -135,14 +141,3 @@ def _slices(lines: Iterable[str]) -> Iterator[str]:
             yield "".join(taken)
             taken, until = [], time.perf_counter() + SLICE_S
     yield "".join(taken)
-
-
-def health_routes(obstacle: Callable[[], str | None]) -> list[web.RouteDef]:
-    async def healthy(_: web.Request) -> web.Response:
-        return web.Response(text="healthy\n")
-
-    async def ready(_: web.Request) -> web.Response:
-        reason = obstacle()
-        return web.Response(text=f"{reason or 'ready'}\n", status=503 if reason else 200)
-
-    return [web.get("/-/healthy", healthy), web.get("/-/ready", ready)]

@@ -6,14 +6,13 @@
 4. Between batches, commit alerts, rejections, checkpoints and the offset in one transaction.
 5. After any failure, throw the state away and start again from 1.
 
-The ledger's own position decides what is applied. Records before it are skipped, and records that
+The journal's position decides what is applied. Records before it are skipped, and records that
 Faust dropped in a rebalance, or that came while the partition was down, are fetched here.
 """
 
 import asyncio
 import logging
 import time
-from collections import deque
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -23,13 +22,14 @@ from aiokafka.errors import KafkaError
 
 from monitor.engine import Engine
 from monitor.errors import InputError
+from monitor.service.inbox import BATCH, Inbox
+from monitor.service.journal import Journal
 from monitor.service.kafka import Connection
 from monitor.service.ledger import Ledger
 from monitor.service.metrics import WorkerMetrics
 from monitor.service.outlet import Outlet
 from monitor.service.settings import Settings
 
-BATCH = 1000
 BREATH_S = 0.002  # before a large batch, so that commits and health checks get a turn
 RETRY_S = 2  # long enough for a fenced worker to learn that it has lost the partition
 IDLE_TICKS = 5  # after which records that Faust has not brought are fetched here
@@ -52,11 +52,6 @@ class Shared:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # to assess a batch
 
 
-class Batch(NamedTuple):
-    start: int
-    records: list[ConsumerRecord]
-
-
 class Mark(NamedTuple):
     """At this time, the partition ended at this offset."""
 
@@ -68,25 +63,17 @@ class Partition:
     def __init__(self, number: int, shared: Shared) -> None:
         self.number, self._shared = number, shared
         self.ledger: Ledger | None = None
-        self.queued_bytes = 0
+        self.inbox = Inbox(shared.taken)
         self.saved_at = self._opened_at = time.time()
-        self._inbox: deque[Batch] = deque()
-        self._arrived, self._changed, self._saved = (asyncio.Event() for _ in range(3))
+        self._changed, self._saved = asyncio.Event(), asyncio.Event()
         self._failed = self._shrunk = False
         self._resume = self._end = self._idle_ticks = 0
         self._mark: Mark | None = None
         self.task = asyncio.create_task(self._run())
 
     def offer(self, records: list[ConsumerRecord]) -> None:
-        if self._failed:
-            return
-        self.queued_bytes += _weight(records)
-        last = self._inbox[-1].records if self._inbox else []
-        if last and len(last) + len(records) <= BATCH and last[-1].offset + 1 == records[0].offset:
-            last += records
-        else:
-            self._inbox.append(Batch(records[0].offset, records))
-        self._arrived.set()
+        if not self._failed:
+            self.inbox.put(records)
 
     def tick(self, mark: Mark, listening_since: float) -> None:
         """The broker has just said where the partition ends."""
@@ -95,18 +82,17 @@ class Partition:
         if not self.ledger:
             return
         self._mark = self._mark or mark
-        if self.ledger.position >= self._mark.end:
+        if self.ledger.journal.position >= self._mark.end:
             self.ledger.sweep(max(listening_since, self._opened_at), self._mark.time)
             self._mark = None
-        self._idle_ticks = self._idle_ticks + 1 if self.lag and not self._inbox else 0
+        self._idle_ticks = self._idle_ticks + 1 if self.lag and not self.inbox else 0
         if self._idle_ticks >= IDLE_TICKS:
-            self._inbox.append(Batch(mark.end, []))
-            self._arrived.set()
+            self.inbox.skip_to(mark.end)
         self._changed.set()
 
     @property
     def lag(self) -> int:
-        return max(0, self._end - (self.ledger.position if self.ledger else self._resume))
+        return max(0, self._end - (self.ledger.journal.position if self.ledger else self._resume))
 
     async def flush(self) -> None:
         """Once `running` is cleared, wait until everything is committed, or cannot be."""
@@ -124,9 +110,8 @@ class Partition:
                 self._report(errors, traceback=False)
             except* Exception as errors:
                 self._report(errors, traceback=True)
-            self._failed, self.queued_bytes = True, 0
-            self._inbox.clear()
-            self._shared.taken.set()
+            self._failed = True
+            self.inbox.clear()
             await asyncio.sleep(RETRY_S)
 
     def _report(self, error: BaseException, traceback: bool) -> None:
@@ -148,7 +133,7 @@ class Partition:
                 delivering = asyncio.Lock()
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._assess(ledger, outlet, delivering))
-                    tasks.create_task(self._commit(ledger, outlet, delivering))
+                    tasks.create_task(self._commit(ledger.journal, outlet, delivering))
         finally:
             self.ledger = self._mark = None
             self._saved.set()
@@ -165,34 +150,25 @@ class Partition:
                         stored[record.key] = record.value
         start, self._end = await connection.extent("snapshots", self.number)
         ledger.restore(stored, self._end)
-        self._resume, self._shrunk = ledger.position, False
-        details = {"partition": self.number, "offset": ledger.position, "end": self._end}
+        self._resume, self._shrunk = ledger.journal.position, False
+        details = {"partition": self.number, "offset": self._resume, "end": self._end}
         log.info("partition restored", extra=details)
-        if 0 < ledger.position < start:
+        if 0 < self._resume < start:
             log.error("snapshots expired before they were read", extra=details | {"start": start})
 
     async def _assess(self, ledger: Ledger, outlet: Outlet, delivering: asyncio.Lock) -> None:
         while True:
-            batch = await self._next()
-            if batch.start > ledger.position:
+            batch = await self.inbox.take()
+            if batch.start > ledger.journal.position:
                 missed = self._shared.connection.read(
-                    "snapshots", self.number, ledger.position, batch.start, committed=False
+                    "snapshots", self.number, ledger.journal.position, batch.start, committed=False
                 )
                 async with aclosing(missed):
                     async for records in missed:
                         await self._apply(records, ledger, outlet, delivering)
-                ledger.position = batch.start
+                ledger.journal.position = batch.start
             if batch.records:
                 await self._apply(batch.records, ledger, outlet, delivering)
-
-    async def _next(self) -> Batch:
-        while not self._inbox:
-            self._arrived.clear()
-            await self._arrived.wait()
-        batch = self._inbox.popleft()
-        self.queued_bytes -= _weight(batch.records)
-        self._shared.taken.set()
-        return batch
 
     async def _apply(
         self, records: list[ConsumerRecord], ledger: Ledger, outlet: Outlet, lock: asyncio.Lock
@@ -209,31 +185,26 @@ class Partition:
         for record, _ in assessed:
             if record.timestamp:
                 self._shared.metrics.latency.observe(max(0, now - record.timestamp / 1000))
-        if ledger.urgent:
+        if ledger.journal.urgent:
             self._changed.set()
 
-    async def _commit(self, ledger: Ledger, outlet: Outlet, delivering: asyncio.Lock) -> None:
+    async def _commit(self, journal: Journal, outlet: Outlet, delivering: asyncio.Lock) -> None:
         while True:
             await self._changed.wait()
             self._changed.clear()
             if self._shrunk:
                 raise InputError("the snapshot topic has lost its latest records, or is a new one")
-            while ledger.due(self._save_before()):
-                haste = self._inbox or not self._shared.running.is_set()
+            while journal.due(self._save_before()):
+                haste = self.inbox or not self._shared.running.is_set()
                 async with delivering:
                     limit = UNITS_A_COMMIT_IN_HASTE if haste else UNITS_A_COMMIT
-                    commit = ledger.commit(self._save_before(), limit)
+                    commit = journal.commit(self._save_before(), limit)
                 await outlet.commit(commit)
                 self.saved_at, self._resume = time.time(), commit.resume
-            if ledger.clean and not self.lag:
+            if journal.clean and not self.lag:
                 self.saved_at = time.time()
             self._saved.set()
 
     def _save_before(self) -> float:
         running = self._shared.running.is_set()
         return time.time() - self._shared.settings.checkpoint_s if running else float("inf")
-
-
-def _weight(records: list[ConsumerRecord]) -> int:
-    """Roughly the memory that they take."""
-    return sum(300 + each.serialized_key_size + each.serialized_value_size for each in records)

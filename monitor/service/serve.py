@@ -16,6 +16,7 @@ from monitor.bundle import Bundle
 from monitor.engine import Engine
 from monitor.service import logs
 from monitor.service.agent import build_app
+from monitor.service.http import listening
 from monitor.service.kafka import Connection
 from monitor.service.metrics import WorkerMetrics
 from monitor.service.partition import Shared
@@ -35,8 +36,10 @@ async def serve(connection: Connection, bundle: Bundle, settings: Settings) -> i
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     metrics = WorkerMetrics(bundle.plant, bundle.id, settings.detailed_units)
     worker = Worker(Shared(connection, Engine(bundle), settings, metrics))
+    site = web.Application()
+    site.add_routes(metrics.routes(worker.obstacle))
     async with AsyncExitStack() as stack:
-        port = await _listen(stack, metrics.routes(worker.obstacle), settings)
+        port = await stack.enter_async_context(listening(site, settings.host, settings.port))
         await connection.create_topics(settings.partitions)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         app = build_app(connection, settings, worker, folder)
@@ -49,16 +52,6 @@ async def serve(connection: Connection, bundle: Bundle, settings: Settings) -> i
             await asyncio.wait_for(app.stop(), LEAVE_TIMEOUT_S)
     log.info("stopped", extra={"status": status})
     return status
-
-
-async def _listen(stack: AsyncExitStack, routes: list[web.RouteDef], settings: Settings) -> int:
-    application = web.Application()
-    application.add_routes(routes)
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    await web.TCPSite(runner, settings.host, settings.port).start()
-    return runner.addresses[0][1]
 
 
 def _calm_collector() -> None:

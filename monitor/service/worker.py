@@ -50,7 +50,7 @@ class Worker:
             partition.offer(records)
 
     async def room(self) -> None:
-        while sum(each.queued_bytes for each in self._partitions.values()) > MAX_QUEUED_BYTES:
+        while sum(each.inbox.bytes for each in self._partitions.values()) > MAX_QUEUED_BYTES:
             self._shared.taken.clear()
             await self._shared.taken.wait()
 

@@ -11,7 +11,7 @@ from monitor.board.api import Board
 from monitor.board.fleet import Fleet
 from monitor.messages import Forecast, Severity
 from monitor.plant import Instrument, Outlook, Plant, ScenarioKind
-from monitor.service.metrics import health_routes
+from monitor.service.http import health_routes
 from tests.board.records import alarmed, alert, assessment, snapshot
 from tests.board.running import served, threaded
 

@@ -7,7 +7,8 @@ import pytest
 from aiokafka.admin import NewTopic
 
 from monitor.errors import InputError
-from monitor.service.kafka import TOPICS, Connection
+from monitor.service.kafka import Connection
+from monitor.service.topics import TOPICS
 from tests.kafka import USERS
 from tests.needs import program
 from tools.workers import until
@@ -112,3 +113,12 @@ def test_sasl_over_tls(secure, mechanism):
 def test_a_refusal_gives_its_cause(secure, mistake, message):
     with pytest.raises(InputError, match=message):
         asyncio.run(replace(secure, **mistake).check())
+
+
+@pytest.mark.parametrize("identity", ["none", "a stranger's"])
+def test_a_broker_that_wants_a_client_certificate_is_not_taken_for_reachable(kafka, identity):
+    connection = Connection(kafka.mutual_address, tls_ca=kafka.certificate)
+    if identity != "none":
+        connection = replace(connection, tls_cert=kafka.folder / "broker.pem")
+    with pytest.raises(InputError, match=r"cannot reach Kafka .* over SSL: .*client certificate"):
+        asyncio.run(connection.create_topics())

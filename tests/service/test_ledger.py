@@ -41,12 +41,12 @@ class Desk:
             )
 
     def apply(self, count=10**6, now=0):
-        start = self.ledger.position
+        start = self.ledger.journal.position
         if records := self.log[max(0, start - 2) : start + count]:
             self.assessments += [each for _, each in self.ledger.apply(records, now)]
 
     def commit(self, before=math.inf, limit=1000):
-        topics = self.ledger.commit(before, limit).topics
+        topics = self.ledger.journal.commit(before, limit).topics
         self.alerts += [json.loads(value) for _, value in topics["alerts"]]
         self.rejected += [json.loads(value) for _, value in topics["rejected"]]
         self.stored = {k: v for k, v in (self.stored | dict(topics["checkpoints"])).items() if v}
@@ -115,17 +115,17 @@ def test_crashes_change_nothing(engine, story, steps):
     assert desk.alerts == [json.loads(encode(alert)) for each in expected for alert in each.alerts]
     assert [each["offset"] for each in desk.rejected] == list(range(1, len(desk.log), 2))
     assert list(desk.stored) == [PROGRESS_KEY]
-    assert desk.ledger.clean and desk.value("units") == 0
+    assert desk.ledger.journal.clean and desk.value("units") == 0
 
 
 def test_a_change_is_saved_when_it_is_old_or_raises_an_alert(engine, accident):
     desk = Desk(engine)
     desk.publish([keyed(accident[0])])
     desk.apply(now=100)
-    assert not desk.ledger.due(before=99) and desk.ledger.due(before=100)
+    assert not desk.ledger.journal.due(before=99) and desk.ledger.journal.due(before=100)
     desk.publish(map(keyed, accident[1:]))
     desk.apply(now=101)
-    assert desk.ledger.due(before=0)
+    assert desk.ledger.journal.due(before=0)
 
 
 def test_silence_is_raised_once_and_cleared_across_restarts(engine, accident):

@@ -74,3 +74,13 @@ def test_a_finished_unit_vanishes(metrics, bundle):
     final = [replace(transient(bundle, "calm", 2, random.Random(0), "normal")[0], last=True)]
     metrics.observe(final, Engine(bundle).assess(final))
     assert names(metrics, unit="calm") == set()
+
+
+def test_a_run_whose_last_snapshot_is_set_aside_leaves_the_next_run_no_alert(bundle):
+    stricken = transient(bundle, "a", 40, random.Random(0), "LOCA")
+    ending = replace(stricken[-1], time=stricken[-1].time + 1, last=True)
+    snapshots = [*stricken, ending, *transient(bundle, "a", 2, random.Random(1), "normal")]
+    metrics = WorkerMetrics(bundle.plant, bundle.id)
+    metrics.observe(snapshots, Engine(bundle).assess(snapshots))
+    assert names(metrics, unit="a", scenario="normal") == {"scenario_probability"}
+    assert "alert_standing" not in names(metrics, unit="a")

@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from monitor.bundle import PROFILE, load_bundle, save_bundle
 from monitor.engine import Engine
-from monitor.service.kafka import TOPICS, Connection
+from monitor.service.kafka import Connection
 from monitor.service.outlet import Outlet
+from monitor.service.topics import TOPICS
 from tests.kafka import USERS
 from tests.service.spoilers import LARGE, SMALL
 from tools import traffic
@@ -107,11 +108,23 @@ async def test_sasl_over_tls_and_a_log_without_secrets(kafka, connection, bundle
         await assessed(worker, len(accident))
         assert await worker.stop() == 0
         assert password not in worker.output
-        assert all(json.loads(line)["level"] for line in worker.output.splitlines())
+        lines = [json.loads(line) for line in worker.output.splitlines()]
+        assert [each for each in lines if each["level"] == "error" or "[^" in each["message"]] == []
     assert (await audit(connection, bundle, accident)).passed
     with Worker(connection, **login | {"sasl_password": "mistyped"}) as worker:
         assert await worker.exit_status() == 2
         assert "Authentication failed" in worker.output and "mistyped" not in worker.output
+
+
+@in_loop
+async def test_a_client_certificate(kafka, connection, bundle, accident):
+    login = {"broker": kafka.mutual_address, "tls_ca": kafka.certificate}
+    login |= {"tls_cert": kafka.client_certificate, "tls_key": kafka.client_key}
+    with Worker(connection, **login) as worker:
+        await send(dataclasses.replace(connection, **login), accident)
+        await assessed(worker, len(accident))
+        assert await worker.stop() == 0
+    assert (await audit(connection, bundle, accident)).passed
 
 
 @in_loop
