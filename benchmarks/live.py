@@ -1,4 +1,4 @@
-"""A worker with its default settings and a live fleet: delay, processor time and memory."""
+"""A worker and a fleet: processor time in a backlog, then delay and memory when live."""
 
 import asyncio
 import gc
@@ -17,6 +17,9 @@ from tools import traffic
 from tools.workers import PATIENCE_S, Worker
 
 BACKLOG = range(CALM_ROUNDS, 2 * CALM_ROUNDS)
+BACKLOG_SCRAPES = 2
+# The backlog's --checkpoint-s, for each unit: so long that a worker is through before it saves.
+CHECKPOINT_S_A_UNIT = 0.002
 BURSTS = 3
 SCRAPE_S = 5  # as in deploy/prometheus
 NEAR_S = 0.05  # a snapshot this close to a scrape or a checkpoint counts as during it
@@ -112,7 +115,8 @@ async def measure(rig: Rig) -> Table:
         fleet = rig.library.fleet(
             rig.scaled(units), rounds, MIXES["one in ten"], stagger=BACKLOG.stop - CALM_ROUNDS + 4
         )
-        figures[fleet.units] = await watch(rig, fleet, periods, fleet.plant.period_s)
+        figures[fleet.units] = await work_off(rig, fleet)
+        figures[fleet.units] |= await watch(rig, fleet, periods, fleet.plant.period_s)
     (few, small), (many, large) = figures.items()
     rows = [[name, f"{small[name]:,.0f}", f"{large[name]:,.0f}"] for name in small]
     growth_kb = 1000 * (large["Memory at most, MB"] - small["Memory at most, MB"]) / (many - few)
@@ -124,7 +128,7 @@ async def measure(rig: Rig) -> Table:
 
 
 async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[str, float]:
-    """A backlog, then the units spread over the period, then all of them at once."""
+    """With default settings: a warm-up, the units spread over the period, then all at once."""
     live = range(BACKLOG.stop, BACKLOG.stop + periods)
     connection = rig.connection()
     async with open_topics(connection) as topics:
@@ -132,7 +136,7 @@ async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[s
             await worker.ready()
             seen = Watch(topics, worker)
             scraping = asyncio.create_task(seen.scrape())
-            backlog_s = await _backlog_s(seen, fleet)
+            await topics.put_through(fleet.records(range(BACKLOG.stop)), [worker.process])
             records, spent = fleet.records(live), cpu_s(worker.process)
             trips = await seen.play(records, periods * period_s)
             live_s = cpu_s(worker.process) - spent
@@ -145,7 +149,6 @@ async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[s
                 await scraping
     saving, scraped = during(trips, await seen.checkpoints()), during(trips, seen.scrapes)
     return {
-        "Backlog, µs a snapshot": 1e6 * backlog_s,
         "Live, µs a snapshot": 1e6 * live_s / len(trips),
         "Live, % of a core": 100 * live_s / (periods * period_s),
         "Delay, median, ms": delay_ms(trips, 50),
@@ -164,10 +167,27 @@ async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[s
     }
 
 
-async def _backlog_s(seen: Watch, fleet: Fleet) -> float:
-    """Processor time a snapshot."""
-    process, backlog = seen.worker.process, fleet.records(BACKLOG)
-    await seen.topics.put_through(fleet.records(range(BACKLOG.start)), [process])
-    spent = cpu_s(process)
-    await seen.topics.put_through(backlog, [process])
-    return (cpu_s(process) - spent) / len(backlog)
+async def work_off(rig: Rig, fleet: Fleet) -> dict[str, float]:
+    """The same work for each unit, whatever the fleet: its backlog, scrapes, and one checkpoint.
+
+    Both come by the clock, so at fixed intervals only a long backlog would pay for them.
+    """
+    connection, backlog = rig.connection(), fleet.records(BACKLOG)
+    async with open_topics(connection) as topics:
+        with Worker(connection, checkpoint_s=CHECKPOINT_S_A_UNIT * fleet.units) as worker:
+            await worker.ready()
+            await topics.put_through(fleet.records(range(BACKLOG.start)), [worker.process])
+            await traffic.drained(connection)
+            began, before = time.time(), cpu_s(worker.process)
+            await topics.put_through(backlog, [worker.process])
+            assessed = cpu_s(worker.process)
+            for _ in range(BACKLOG_SCRAPES):
+                await worker.get("/metrics")
+            await traffic.drained(connection)
+            saved = cpu_s(worker.process)
+    checkpoints = [at for at, _ in await Watch(topics, worker).checkpoints() if at >= began]
+    return {
+        "Backlog, µs a snapshot": 1e6 * (saved - before) / len(backlog),
+        "Of those, until the last assessment": 1e6 * (assessed - before) / len(backlog),
+        "Backlog, checkpoints for 1,000 snapshots": 1000 * len(checkpoints) / len(backlog),
+    }
