@@ -16,6 +16,7 @@ from aiokafka.errors import KafkaError
 from monitor.board.summary import SYNTHETIC
 from monitor.errors import InputError
 from monitor.messages import Snapshot
+from monitor.service.decoding import MAX_NAME, NAME
 from monitor.service.kafka import Connection
 from producers.injection import Degradation
 from producers.recordings import Recording, snapshots
@@ -37,6 +38,11 @@ class Track:
 
 
 def track(unit: str, run: str, chunks: Iterable[Recording], start: float | None = None) -> Track:
+    if not NAME.fullmatch(unit):  # a worker would reject every snapshot
+        raise InputError(
+            f"expected a unit's name of up to {MAX_NAME} characters, and no control character, "
+            f"got {unit!r:.80}"
+        )
     times = np.concatenate([chunk.times for chunk in chunks])
     if start is not None and not start <= times[-1]:
         raise InputError(

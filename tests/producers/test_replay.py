@@ -56,6 +56,12 @@ def test_each_pass_is_a_new_run_from_the_start_time():
         replay.track("a", "r", [ramp(2)], start=11)
 
 
+@pytest.mark.parametrize("unit", ["a" * 257, "a\tb"], ids=["long", "tab"])
+def test_a_name_that_a_worker_would_reject_is_refused(unit):
+    with pytest.raises(InputError, match="expected a unit's name"):
+        replay.track(unit, "r", [ramp(2)])
+
+
 def degraded(degradation, cuts=(), seed=0):
     whole = ramp(40)
     chunks = [whole[rows] for rows in np.split(np.arange(40), sorted(cuts))]

@@ -150,7 +150,7 @@ def test_what_is_left_out_of_a_table_is_said(tmp_path):
         ("a,kind\n" + "1,x\n" * 30, "2 to 100 classes, got 1"),
         ("a,kind\n1,x\n2,y\n", "at least 20 labelled rows, got 2"),
         ("a,a,kind\n1,2,x\n", "each column's name once"),
-        ("kind\nx\ny\n", "a column of features"),
+        ("kind,\nx,\ny,\n", "a column of features"),
         ("a,kind\n1,x\n2,y\n1.2.3,y\n", "row 4, column 'a'"),
     ],
 )
