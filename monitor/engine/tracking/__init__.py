@@ -5,5 +5,5 @@ into its `beam`, reads a verdict from the `posterior`, and tests it for `novelty
 `revision` calls for a new `search`.
 
 Every step takes many transients at once, and must give each the very bits that it would get alone.
-So no sum runs across transients, and none has its order set by padding or by a matrix product.
+So no sum runs across transients, or has its order set by the size of the batch.
 """
