@@ -47,7 +47,7 @@ td {{ border-top: 1px solid {GRID} }} th, dt {{ color: {MUTED}; font-size: .85re
 dl {{ display: grid; gap: .6rem; grid-template-columns: repeat(auto-fit, minmax(16rem, 1fr)) }}
 dl div {{ padding: .6rem .9rem }} dd {{ margin: 0; font-size: 1.15rem; font-weight: 600 }}
 mark {{ padding: .1rem .45rem; border-radius: 3px; font-weight: 600 }}
-td mark {{ white-space: nowrap }}
+td mark {{ white-space: nowrap }} dd mark {{ display: inline-block }}
 .red {{ background: {RED}; color: #fff }} .orange {{ background: {ORANGE} }}
 .yellow {{ background: {YELLOW} }}
 """

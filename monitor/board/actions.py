@@ -9,10 +9,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from monitor.messages import Alert, AlertKind, Priority
+from monitor.messages import URGENCY, Alert, AlertKind, Priority
 
 MAX_ACTIONS = 100_000
-URGENCY: dict[Priority | None, int] = {None: 0, "low": 1, "medium": 2, "high": 3}
 
 Verb = Literal["acknowledge", "shelve", "unshelve"]
 Point = tuple[str, str | None, AlertKind, str]  # what alarms again and again: it has one shelf

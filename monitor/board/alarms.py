@@ -5,9 +5,9 @@ from uuid import uuid4
 
 from msgspec import Struct
 
-from monitor.board.actions import URGENCY, Action, ActionLog, Verb
+from monitor.board.actions import Action, ActionLog, Verb
 from monitor.board.fleet import Alarm, Unit
-from monitor.messages import AlertKind, Priority
+from monitor.messages import URGENCY, AlertKind, Priority
 
 State = Literal["unacknowledged", "acknowledged", "returned", "shelved", "over"]
 STANDING: tuple[State, ...] = ("unacknowledged", "acknowledged")
@@ -37,12 +37,8 @@ class Entry(Struct):
 
 def entries(unit: Unit, log: ActionLog, now: float) -> list[Entry]:
     """The alarms of the unit's present run, most pressing first."""
-    listed = [
-        _entry(unit, alarm, log, now)
-        for alarm in unit.alarms.values()
-        if unit.assessment is None or alarm.alert.run == unit.run
-    ]
-    return sorted(listed, key=pressing)
+    present = (each for each in unit.alarms.values() if each.alert.run == unit.alarms_run)
+    return sorted((_entry(unit, each, log, now) for each in present), key=pressing)
 
 
 def _entry(unit: Unit, alarm: Alarm, log: ActionLog, now: float) -> Entry:

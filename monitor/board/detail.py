@@ -30,7 +30,7 @@ class Detail(Struct):
 
 def detail(fleet: Fleet, unit: Unit, tags: Sequence[str], now: float) -> Detail:
     alarms, rows, plant = entries(unit, fleet.actions, now), unit.trends(), fleet.plant
-    current = len(rows) and rows["time"][-1] == unit.time
+    current = len(rows) and unit.time - rows["time"][-1] < plant.period_s / 2
     latest = rows["values"][-1] if current else np.full(len(plant.tags), np.nan)
     return Detail(
         now=now,

@@ -8,6 +8,7 @@ from monitor.board.actions import ActionLog
 from monitor.board.history import History
 from monitor.messages import Alert, Assessment, Snapshot
 from monitor.plant import Plant
+from monitor.rules import Rules
 
 HISTORY = 720
 MAX_UNITS = 20_000
@@ -38,11 +39,14 @@ class Unit:
         self._assessed_at = 0.0
         self._readings_run: str | None = None
         self._former_run: str | None = None
-        self._readings_ended = False
+        self._raised_run: str | None = None
+        self._end: float | None = None  # the time of the run's last snapshot, once that is read
 
     def read(self, snapshot: Snapshot, at: float) -> None:
         """A snapshot that names no run continues the present one, as in the engine."""
-        if self._readings_ended:
+        if self._end is not None:
+            if _repeats_end(snapshot, self._readings_run, self._end):
+                return
             self.readings.clear()
             self._readings_run = self._former_run = None
         if snapshot.run not in (None, self._readings_run):
@@ -50,15 +54,18 @@ class Unit:
                 return
             self.readings.clear()
             self._former_run, self._readings_run = self._readings_run, snapshot.run
-        self._readings_ended = snapshot.last
+        self._end = snapshot.time if snapshot.last else None
         latest = self.readings.latest
         if latest is None or not 0 <= snapshot.time - latest["time"] < self.plant.period_s / 2:
             values = [snapshot.values.get(tag) for tag in self.plant.tags]
             self.readings.append(snapshot.time, at, values)
 
     def assess(self, assessment: Assessment, at: float) -> None:
-        if self.assessment and (self.assessment.run != assessment.run or self.assessment.last):
-            self.severities.clear()
+        if before := self.assessment:
+            if before.last and _repeats_end(assessment, before.run, before.time):
+                return
+            if before.last or before.run != assessment.run:
+                self.severities.clear()
         self.assessment, self._assessed_at = assessment, at
         if (size := assessment.severity) and assessment.scenario.label in self.plant.labels:
             label = self.plant.labels.index(assessment.scenario.label)
@@ -66,7 +73,7 @@ class Unit:
 
     def alert(self, alert: Alert, at: float) -> None:
         if alert.state == "raised":
-            self.alarms[alert.id] = Alarm(alert, at)
+            self.alarms[alert.id], self._raised_run = Alarm(alert, at), alert.run
         elif alert.id in self.alarms:
             self.alarms[alert.id].cleared = alert.time
         if len(self.alarms) > MAX_ALARMS:
@@ -86,6 +93,25 @@ class Unit:
         return self.assessment.run if self.assessment else self._readings_run
 
     @property
+    def alarms_run(self) -> str | None:
+        """The run whose alarms count."""
+        return self.assessment.run if self.assessment else self._raised_run
+
+    @property
+    def ended(self) -> bool:
+        """A last snapshot that comes too soon ends its run, but gets no assessment to say so."""
+        if self.assessment is None or self.assessment.last:
+            return self.assessment is not None
+        if self._end is None or not self._in_step:
+            return False
+        return self._end - self.assessment.time < self.plant.period_s
+
+    @property
+    def _in_step(self) -> bool:
+        """Whether the readings are of the run that is shown."""
+        return self._readings_run in (None, self.run)
+
+    @property
     def time(self) -> float | None:
         """The moment shown: the last one assessed, or else the last one read."""
         if self.assessment:
@@ -94,15 +120,20 @@ class Unit:
 
     def trends(self) -> np.ndarray:
         """The readings that led to the moment shown."""
-        if self.time is None or self._readings_run not in (None, self.run):
+        if self.time is None or not self._in_step:
             return self.readings.between(np.inf, np.inf)
         return self.readings.between(self.time - self.span_s, self.time)
 
     def row(self) -> np.void | None:
-        """The readings of the moment shown, or the next if those have given way."""
-        if self.time is None or self._readings_run not in (None, self.run):
+        """The readings of the moment shown, or the next if those have given way.
+
+        Of a feed that is faster than the period, they may be up to half a period older.
+        """
+        if self.time is None or not self._in_step:
             return None
-        return self.readings.first_from(self.time)
+        if (latest := self.readings.latest) is None or latest["time"] == self.time:
+            return latest
+        return self.readings.first_after(self.time - self.plant.period_s / 2)
 
     def age_s(self, now: float) -> float | None:
         """Counted from the snapshot, so that a worker that has fallen behind shows as stale."""
@@ -112,12 +143,17 @@ class Unit:
         return max(0.0, now - min(self._assessed_at, now if row is None else float(row["heard"])))
 
 
+def _repeats_end(record: Snapshot | Assessment, run: str | None, time: float) -> bool:
+    """The engine takes a repeated last snapshot for a run of its own, with no history or alarm."""
+    return record.last and record.time == time and record.run in (None, run)
+
+
 class Fleet:
     def __init__(self, plant: Plant, stale_after_s: float, history: int = HISTORY) -> None:
         self.plant = plant
         self.stale_after_s = stale_after_s
         self.history = history
-        self.events = [(e.description or e.name, plant.rule(e.when)) for e in plant.events]
+        self.events = Rules([plant.rule(each.when) for each in plant.events])
         self.units: dict[str, Unit] = {}
         self.actions = ActionLog()
         self.trouble: str | None = None  # why no record can reach us
@@ -125,6 +161,11 @@ class Fleet:
         self.turned_away = 0
 
     def take(self, record: Snapshot | Assessment | Alert, at: float) -> None:
+        if isinstance(record, Alert) and record.state == "cleared":
+            # No sign of life: a worker clears the alerts of a unit that it gives up.
+            if unit := self.units.get(record.unit):
+                unit.alert(record, at)
+            return
         if (unit := self.units.get(record.unit) or self._admit(record.unit)) is None:
             self.turned_away += 1
             return
@@ -145,8 +186,9 @@ class Fleet:
         """Forget units that are long gone and, when room is short, those that are not running."""
         crowded = len(self.units) > 0.9 * MAX_UNITS
         for name, unit in list(self.units.items()):
-            idle = unit.assessment is None or unit.assessment.last
-            if now - unit.touched_at > FORGET_AFTER_S or (crowded and idle):
+            quiet_s = now - unit.touched_at
+            gone = unit.assessment is None and quiet_s > self.stale_after_s
+            if quiet_s > FORGET_AFTER_S or (crowded and (gone or unit.ended)):
                 del self.units[name]
         if len(self.units) < MAX_UNITS:
             self.turned_away = 0

@@ -27,16 +27,19 @@ class History:
         """The row that came last."""
         return self._rows[(self._count - 1) % self._capacity] if self._count else None
 
+    @property
+    def rows(self) -> np.ndarray:
+        """In no particular order."""
+        return self._rows[: self._count]
+
     def between(self, start: float, end: float) -> np.ndarray:
         """The rows from `start` to `end` in order of time. Of two at one time, the newer stays."""
-        rows = self._rows[: self._count]
-        rows = rows[(rows["time"] >= start) & (rows["time"] <= end)]
-        rows = rows[np.argsort(-rows["heard"], kind="stable")]
-        return rows[np.unique(rows["time"], return_index=True)[1]]
+        times = self.rows["time"]
+        places = np.flatnonzero((times >= start) & (times <= end))
+        places = places[np.argsort(-self.rows["heard"][places], kind="stable")]
+        return self.rows[places[np.unique(times[places], return_index=True)[1]]]
 
-    def first_from(self, time: float) -> np.void | None:
-        """The row at `time` or, if that has given way, the next that is still here."""
-        if (latest := self.latest) is None or latest["time"] == time:
-            return latest
-        later = self.between(time, np.inf)
-        return later[0] if len(later) else None
+    def first_after(self, time: float) -> np.void | None:
+        times = self.rows["time"]
+        later = times[times > time]
+        return self.between(later.min(), later.min())[0] if len(later) else None

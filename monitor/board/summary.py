@@ -6,30 +6,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-from monitor.board.actions import URGENCY
 from monitor.board.alarms import STANDING, Entry, entries, pressing
 from monitor.board.fleet import Fleet, Unit
-from monitor.messages import NORMAL, UNKNOWN, Assessment, Priority, SafetyStatus, Severity
-from monitor.plant import Plant
-from monitor.rules import TRUE, Rule
+from monitor.board.prospects import LIKELY, Countdown, past_events, time_left
+from monitor.board.wording import CHALLENGE, headline, is_quiet
+from monitor.messages import URGENCY, Priority, SafetyStatus, Severity
 
 SYNTHETIC = "synthetic-"  # starts a drill's run or unit, so the mark is in every message
 LISTED_ALARMS = 40
-LIKELY = 0.5
 
 Feed = Literal["live", "stale", "ended"]
 Status = Literal["high", "medium", "stale", "low", "watch", "ended", "normal"]
 WORST_FIRST: tuple[Status, ...] = ("high", "medium", "stale", "low", "watch", "normal", "ended")
-_CHALLENGE = {"red": 3, "orange": 2, "yellow": 1}
-
-
-class Countdown(Struct):
-    name: str
-    description: str
-    probability: float
-    seconds: float
-    low: float
-    high: float
 
 
 class Summary(Struct, omit_defaults=True):
@@ -46,6 +34,7 @@ class Summary(Struct, omit_defaults=True):
     severity: Severity | None = None
     time_left: list[Countdown] = []
     reached: list[str] = []
+    unsure: list[str] = []
     trusted: bool = True
     stage: str | None = None
     safety: dict[str, SafetyStatus] = {}
@@ -70,7 +59,8 @@ class Overview(Struct):
 def overview(fleet: Fleet, now: float) -> Overview:
     alarms = {name: entries(unit, fleet.actions, now) for name, unit in fleet.units.items()}
     units = [summarise(fleet, unit, alarms[name], now) for name, unit in fleet.units.items()]
-    units.sort(key=_worst_first)
+    past = {each.unit: _is_past(each, alarms[each.unit]) for each in units}
+    units.sort(key=lambda each: (past[each.unit] or each.status == "normal", *_worst_first(each)))
     waiting = [e for each in units for e in alarms[each.unit] if e.state == "unacknowledged"]
     return Overview(
         now=now,
@@ -81,18 +71,18 @@ def overview(fleet: Fleet, now: float) -> Overview:
         stale=sum(each.feed == "stale" for each in units),
         unacknowledged=len(waiting),
         units=units,
-        alarms=sorted(waiting, key=lambda entry: pressing(entry)[:3])[:LISTED_ALARMS],
+        alarms=sorted(waiting, key=lambda e: (past[e.unit], pressing(e)[:3]))[:LISTED_ALARMS],
     )
 
 
 def summarise(fleet: Fleet, unit: Unit, alarms: list[Entry], now: float) -> Summary:
     age_s, assessment = unit.age_s(now), unit.assessment
-    feed = _feed(assessment, age_s is not None and age_s <= fleet.stale_after_s, alarms)
+    feed = _feed(unit, age_s is not None and age_s <= fleet.stale_after_s, alarms)
     standing = [entry for entry in alarms if entry.state in STANDING]
     summary = Summary(
         unit=unit.name,
         status=_status(unit, feed, standing),
-        headline=_headline(fleet.plant, assessment, feed, [e for e in alarms if e.stands]),
+        headline=headline(fleet.plant, assessment, feed == "stale", alarms),
         feed=feed,
         age_s=None if age_s is None else round(age_s, 1),
         time=unit.time,
@@ -107,21 +97,20 @@ def summarise(fleet: Fleet, unit: Unit, alarms: list[Entry], now: float) -> Summ
         summary.severity, summary.stage = assessment.severity, assessment.stage
         summary.safety, summary.bad_instruments = assessment.safety, len(assessment.sensors)
         summary.trusted = assessment.forecast.trusted
-        summary.time_left = _time_left(fleet.plant, assessment)
-        if not _quiet(assessment):
-            summary.reached = _reached(fleet.events, unit, assessment)
+        summary.time_left = time_left(fleet.plant, assessment)
+        if not is_quiet(assessment):
+            summary.reached, summary.unsure = past_events(fleet.events, unit, assessment)
     return summary
 
 
-def _feed(assessment: Assessment | None, fresh: bool, alarms: list[Entry]) -> Feed:
-    if assessment and assessment.last:
+def _feed(unit: Unit, fresh: bool, alarms: list[Entry]) -> Feed:
+    if unit.ended:
         return "ended"
-    silent = any(entry.kind == "feed" and entry.stands for entry in alarms)
-    return "live" if fresh and not silent else "stale"
+    return "live" if fresh and not _is_silent(alarms) else "stale"
 
 
-def _quiet(assessment: Assessment) -> bool:
-    return assessment.scenario.label == NORMAL and not _blemish(assessment)
+def _is_silent(alarms: list[Entry]) -> bool:
+    return any(entry.kind == "feed" and entry.stands for entry in alarms)
 
 
 def _status(unit: Unit, feed: Feed, standing: list[Entry]) -> Status:
@@ -134,70 +123,19 @@ def _status(unit: Unit, feed: Feed, standing: list[Entry]) -> Status:
         return worst
     if feed == "ended":
         return "ended"
-    return "normal" if unit.assessment and _quiet(unit.assessment) else "watch"
+    return "normal" if unit.assessment and is_quiet(unit.assessment) else "watch"
 
 
-def _headline(plant: Plant, assessment: Assessment | None, feed: Feed, stand: list[Entry]) -> str:
-    process = [entry for entry in stand if entry.kind not in ("feed", "sensor")]
-    label = assessment.scenario.label if assessment else UNKNOWN
-    if label not in (NORMAL, UNKNOWN):
-        confirmed = any(entry.kind == "scenario" and entry.subject == label for entry in stand)
-        return ("" if confirmed else "Suspected: ") + describe(plant, label)
-    if process:
-        return process[0].message.partition(". ")[0]
-    if assessment is None:
-        return "No assessment"
-    if feed == "stale":
-        return "No fresh data"
-    if label == UNKNOWN:
-        return "Cannot be judged"
-    return _blemish(assessment) or "Normal operation"
+def _is_past(summary: Summary, alarms: list[Entry]) -> bool:
+    """Any trouble on a running unit comes before the alarms that an ended run left behind.
+
+    A unit that is known only by its alerts has ended too, or a worker would have called it silent.
+    """
+    return summary.feed == "ended" or (summary.time is None and not _is_silent(alarms))
 
 
-def _blemish(assessment: Assessment) -> str | None:
-    """What keeps a unit with no transient from being plainly normal."""
-    safety, sensors = assessment.safety, assessment.sensors
-    worse = [name for name, status in safety.items() if status != "green"]
-    worst = max(worse, key=lambda name: _CHALLENGE.get(safety[name], 0), default=None)
-    if worst and not (sensors and safety[worst] == UNKNOWN):
-        return f"{worst.capitalize()} is {safety[worst]}"
-    if len(sensors) > 1:
-        return f"{len(sensors)} instruments are not good"
-    for tag, state in sensors.items():
-        return f"Instrument {tag} is {state.replace('-', ' ')}"
-    return "An older alarm stands" if assessment.standing else None
-
-
-def describe(plant: Plant, name: str) -> str:
-    """The profile's words for a scenario, an event or a limit."""
-    words = {NORMAL: "Normal operation", UNKNOWN: "Unknown"}
-    words |= {each.name: each.description for each in plant.scenarios}
-    words |= {each.name: each.description for each in plant.events + plant.limits}
-    return words.get(name) or name
-
-
-def _time_left(plant: Plant, assessment: Assessment) -> list[Countdown]:
-    """Likely events come first, and the soonest of those."""
-    countdowns = [
-        Countdown(name, describe(plant, name), each.probability, each.seconds, each.low, each.high)
-        for name, each in assessment.prognosis.items()
-    ]
-    return sorted(countdowns, key=lambda each: (each.probability < LIKELY, each.seconds))
-
-
-def _reached(events: list[tuple[str, Rule]], unit: Unit, assessment: Assessment) -> list[str]:
-    """The events that hold now on good instruments, in the profile's order."""
-    if (row := unit.row()) is None:
-        return []
-    values = row["values"][None].copy()
-    values[:, [tag in assessment.sensors for tag in unit.plant.tags]] = math.nan
-    return [words for words, rule in events if rule(values) == TRUE]
-
-
-def _worst_first(summary: Summary) -> tuple[bool, int, int, float, str]:
-    """Any trouble on a running unit comes before the alarms that an ended run left behind."""
-    challenge = max((_CHALLENGE.get(status, 0) for status in summary.safety.values()), default=0)
+def _worst_first(summary: Summary) -> tuple[int, int, float, str]:
+    challenge = max((CHALLENGE.get(status, 0) for status in summary.safety.values()), default=0)
     likely = [each.seconds for each in summary.time_left if each.probability >= LIKELY]
     rank = WORST_FIRST.index(summary.status)
-    can_wait = summary.feed == "ended" or summary.status == "normal"
-    return can_wait, rank, -challenge, min(likely, default=math.inf), summary.unit
+    return rank, -challenge, min(likely, default=math.inf), summary.unit

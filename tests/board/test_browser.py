@@ -96,8 +96,20 @@ def test_a_plant_with_no_safety_functions_and_names_in_html(page, bundle):
         page.goto("about:blank")
 
 
+def test_an_event_is_not_ruled_out_without_its_instrument(page, bundle):
+    fleet = Fleet(bundle.plant, 30)
+    for unit, level, sensors in (("seen", 8.0, {}), ("lost", None, {"LVCR": "missing"})):
+        fleet.take(snapshot(unit, RHRD=-7.0, LVCR=level), 0)
+        alarmed(fleet, unit, sensors=sensors)
+    with threaded(Board(bundle, fleet, clock=lambda: 0).application(None)) as address:
+        page.goto(address)
+        words = ["Core uncovery: not known", "No core uncovery expected in 60 min"]
+        expect(page.locator(".time .none")).to_have_text(words)
+        page.goto("about:blank")
+
+
 def test_a_thousand_units_behind_a_token(page, bundle):
-    fleet, token = Fleet(bundle.plant, 30), "sixteen-or-more-characters"
+    fleet, token = Fleet(bundle.plant, 30), "as+base64/writes+it=="
     for number in range(999):
         fleet.take(assessment(f"unit-{number}"), 0)
     alarmed(fleet, "zebra")

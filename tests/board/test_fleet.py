@@ -11,7 +11,8 @@ from monitor.board.fleet import Fleet
 from monitor.board.history import History
 from monitor.board.summary import overview
 from monitor.board.thresholds import thresholds
-from monitor.messages import Prognosis, Severity
+from monitor.engine import Engine
+from monitor.messages import Assessment, Prognosis, Scenario, Severity
 from tests.board.records import alarmed, alert, assessment, snapshot
 
 
@@ -139,6 +140,76 @@ def test_sizes_of_different_scenarios_are_not_one_line(fleet):
 def test_an_event_is_not_read_from_a_bad_instrument(fleet):
     feed(fleet, snapshot(RHRD=-6.15, LVCR=0.0), assessment(sensors={"LVCR": "suspect"}))
     assert only(fleet).reached == ["Reactor trip"]
+
+
+@pytest.mark.parametrize(
+    ("levels", "sensors", "unsure"),
+    [
+        ([8, 8, 8], {}, []),
+        ([1, 8, 8], {}, []),  # before the onset
+        ([8, 1, 8], {}, ["Core uncovery"]),
+        ([8, 8, None], {"LVCR": "missing"}, ["Core uncovery"]),
+        ([8, 8, 8], {"LVCR": "stuck"}, ["Core uncovery"]),
+        ([], {}, ["Reactor trip", "Core uncovery"]),
+    ],
+)
+def test_an_event_that_may_have_happened_is_not_ruled_out(fleet, levels, sensors, unsure):
+    feed(fleet, *(snapshot(time=10 * n, RHRD=-7.0, LVCR=each) for n, each in enumerate(levels)))
+    feed(fleet, assessment(time=20, scenario=Scenario("LOCA", 1, [], 5), sensors=sensors))
+    assert only(fleet).unsure == unsure
+
+
+@pytest.mark.parametrize("step", [1, 3, 4, 7, 10])
+def test_a_feed_faster_than_the_period_shows_its_readings_and_its_end(bundle, fleet, step):
+    engine, times = Engine(bundle), range(0, 11 * step, step)
+    for sent in (snapshot(time=time, last=time == times[-1]) for time in times):
+        feed(fleet, sent, *(each for each in engine.assess([sent]) if type(each) is Assessment))
+        assert detail(fleet, fleet.units["u"], [], 0).readings["P"] == 155
+        assert (only(fleet).feed == "ended") == sent.last
+
+
+def test_a_run_has_not_ended_while_its_worker_is_behind(fleet):
+    feed(fleet, snapshot(), snapshot(time=10, last=True), assessment())
+    assert only(fleet, 99).feed == "stale"
+
+
+def test_a_last_snapshot_that_comes_twice_does_not_erase_the_accident(fleet):
+    feed(fleet, snapshot(), snapshot(time=10, last=True))
+    alarmed(fleet, time=10, last=True)
+    feed(fleet, snapshot(time=10, last=True), assessment(time=10, last=True))
+    assert (only(fleet).status, only(fleet).label) == ("high", "LOCA")
+    assert detail(fleet, fleet.units["u"], [], 0).times == [0, 10]
+
+
+def test_alarms_left_by_past_runs_do_not_bury_a_running_units(fleet):
+    """A board that has just started has all alerts, but only the latest assessments."""
+    for number in range(50):
+        feed(fleet, alert(f"past-{number}", run="q"), alert(f"past-{number}"))
+        alarmed(fleet, f"ended-{number}", last=True)
+    feed(fleet, alert("silent"), alert("silent", "silent", "medium", kind="feed"))
+    alarmed(fleet, "running", priority="low")
+    seen = overview(fleet, 0)
+    assert [each.unit for each in seen.units[:2]] == ["silent", "running"]
+    assert [each.unit for each in seen.alarms[:3]] == ["silent", "silent", "running"]
+    assert seen.unacknowledged == 103
+
+
+def test_the_withdrawal_of_a_forgotten_unit_does_not_keep_it_another_day(fleet):
+    raised, late = alert(kind="feed"), limits.FORGET_AFTER_S + 1
+    withdrawn = replace(raised, state="cleared")
+    fleet.take(raised, 0)
+    fleet.take(withdrawn, late)
+    fleet.tidy(late)
+    fleet.take(withdrawn, late)
+    assert not fleet.units
+
+
+def test_a_crowded_board_keeps_a_unit_that_waits_for_its_worker(fleet, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNITS", 2)
+    fleet.take(alert("past"), 0)
+    fleet.take(snapshot("waiting"), 100)
+    fleet.tidy(101)
+    assert list(fleet.units) == ["waiting"]
 
 
 def test_units_and_alarms_are_bounded(fleet, monkeypatch):

@@ -66,6 +66,10 @@ class Course:
             row = due, median[at], forecast.low[tag][at], forecast.high[tag][at]
             self._columns["forecast", tag].extend(row)
 
+    @property
+    def diagnoses(self) -> list[Alert]:
+        return [each for each in self.alerts if (each.kind, each.state) == ("scenario", "raised")]
+
     def bands(self, kind: str) -> dict[str, np.ndarray]:
         """By name, rows of time, estimate, low and high."""
         columns = self._columns.items()

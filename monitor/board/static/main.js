@@ -125,7 +125,7 @@ function unlock() {
 
 function navigate() {
   if (fragment().has("token")) {
-    localStorage.token = fragment().get("token");
+    localStorage.token = fragment().get("token").replaceAll(" ", "+"); // a token has no spaces
     history.replaceState(null, "", location.pathname);
   }
   poll();

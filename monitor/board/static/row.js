@@ -122,13 +122,15 @@ function timeLeft(unit) {
   ];
 }
 
-function calm({ label, feed, trusted, reached = [] }) {
+function calm({ label, feed, trusted, reached = [], unsure = [] }) {
   const events = state.plant.profile.events.map((event) => event.description || event.name);
   const ahead = events.filter((event) => !reached.includes(event));
   if (!ahead.length) return "";
   if (!label || label === "unknown" || feed === "stale" || trusted === false) return "Not known";
+  if (unsure.length) return `${unsure.join(", ")}: not known`;
   if (label === "normal") return "–";
-  return `No ${ahead.length > 2 ? "event" : ahead.join(" or ").toLowerCase()} expected in ${duration(state.plant.prognosis_s)}`;
+  const which = ahead.length > 2 ? "event" : ahead.join(" or ").toLowerCase();
+  return `No ${which} expected in ${duration(state.plant.prognosis_s)}`;
 }
 
 /** Stale data cannot vouch for a function, so its greens turn unknown. */
