@@ -19,7 +19,7 @@ from tools.workers import PATIENCE_S, Worker
 BACKLOG = range(CALM_ROUNDS, 2 * CALM_ROUNDS)
 BACKLOG_SCRAPES = 2
 # The backlog's --checkpoint-s, for each unit: so long that a worker is through before it saves.
-CHECKPOINT_S_A_UNIT = 0.002
+CHECKPOINT_S_A_UNIT = 0.003
 BURSTS = 3
 SCRAPE_S = 5  # as in deploy/prometheus
 NEAR_S = 0.05  # a snapshot this close to a scrape or a checkpoint counts as during it
