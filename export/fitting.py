@@ -2,29 +2,37 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from export.gpu import Replayed, Source, pooled
 from export.progress import tracked
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-# Where the hardware has it, bfloat16 trains several times faster. Where not, it is far slower.
-HALF = (
-    torch.cuda.is_bf16_supported()
-    if DEVICE.type == "cuda"
-    else torch.cpu._is_avx512_bf16_supported()
-)
-
-
-def mixed_precision() -> torch.autocast:
-    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=HALF)
+GPU = torch.cuda.is_available()
+DEVICE = torch.device("cuda" if GPU else "cpu")
+# Where a processor has it, bfloat16 trains several times faster. Where not, it is far slower.
+HALF = not GPU and torch.cpu._is_avx512_bf16_supported()
+torch.backends.cuda.matmul.allow_tf32 = True  # a GPU's fast format for float32
+RATE = 3e-3
 
 
 def tensor(array: np.ndarray) -> Tensor:
     return torch.as_tensor(array, dtype=torch.float32, device=DEVICE)
+
+
+def sinh(values: Tensor) -> Tensor:
+    """The ONNX exporter lacks torch's own."""
+    growth = values.exp()
+    return (growth - 1 / growth) / 2
+
+
+def batches_of(source: Source, seed: int) -> Iterator[list[Tensor]]:
+    if GPU:
+        return pooled(source, seed, DEVICE)
+    return ([tensor(each) for each in batch] for batch in source(seed))
 
 
 def shuffled(rows: np.ndarray, batch: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -34,54 +42,63 @@ def shuffled(rows: np.ndarray, batch: int, rng: np.random.Generator) -> list[np.
 class Muon(torch.optim.Optimizer):
     """Momentum with orthogonalised updates. torch's own always computes in bfloat16."""
 
-    def __init__(self, matrices: Iterable[Tensor], lr: float) -> None:
-        super().__init__(matrices, {"lr": lr})
+    def __init__(self, matrices: list[Tensor], lr: Tensor) -> None:
+        shapes = dict.fromkeys(each.shape for each in matrices)  # like ones are updated as a stack
+        groups = [[each for each in matrices if each.shape == shape] for shape in shapes]
+        super().__init__([{"params": group} for group in groups], {"lr": lr})
 
     def step(self) -> None:
         for group in self.param_groups:
-            for weight in group["params"]:
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                momentum.lerp_(weight.grad, 0.05)
-                update = _orthogonalised(weight.grad.lerp(momentum, 0.95))
-                weight.data.mul_(1 - group["lr"] * 0.02)
-                weight.data.sub_(update, alpha=group["lr"] * 0.2 * max(weight.shape) ** 0.5)
+            gradients = torch.stack([weight.grad for weight in group["params"]])
+            momentum = group.setdefault("momentum", torch.zeros_like(gradients))
+            momentum.lerp_(gradients, 0.05)
+            updates = _orthogonalised(gradients.lerp(momentum, 0.95)).float()
+            updates *= 0.2 * max(gradients.shape[1:]) ** 0.5 * group["lr"]
+            kept = 1 - 0.02 * group["lr"]
+            for weight, update in zip(group["params"], updates, strict=True):
+                weight.data.mul_(kept).sub_(update)
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = (matrix / (matrix.norm() + 1e-12)).to(torch.bfloat16 if HALF else torch.float32)
+def _orthogonalised(stack: Tensor) -> Tensor:
+    if stack.shape[1] > stack.shape[2]:
+        return _orthogonalised(stack.mT).mT
+    stack = stack / (torch.linalg.matrix_norm(stack, keepdim=True) + 1e-12)
+    stack = stack.to(torch.bfloat16 if HALF else torch.float32)
     for _ in range(5):  # a Newton-Schulz iteration, with the coefficients of Jordan et al.
-        gram = matrix @ matrix.T
-        terms = torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
-        matrix = torch.addmm(matrix, terms, matrix, beta=3.4445)
-    return matrix
+        gram = stack @ stack.mT
+        terms = torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
+        stack = torch.baddbmm(stack, terms, stack, beta=3.4445)
+    return stack
 
 
 def fit(
     model: nn.Module,
     loss: Callable[..., Tensor],
-    batches: Iterator[Sequence[np.ndarray]],
+    batches: Iterator[list[Tensor]],
     steps: int,
     title: str,
-    rate: float = 3e-3,
 ) -> None:
     """Minimise `loss(model's outputs, *targets)`, where a batch is (inputs, *targets)."""
     weights = list(model.to(DEVICE).train().parameters())
+    rate = torch.zeros((), device=DEVICE)  # a tensor, so that a replayed step sees it change
     optimisers = [
         Muon([each for each in weights if each.ndim == 2], rate),
-        torch.optim.Adam([each for each in weights if each.ndim != 2], rate),
+        torch.optim.Adam([each for each in weights if each.ndim != 2], rate, capturable=GPU),
     ]
-    for step in tracked(range(steps), title):
-        inputs, *targets = map(tensor, next(batches))
-        with mixed_precision():
+
+    def learn(inputs: Tensor, *targets: Tensor) -> None:
+        with torch.autocast("cpu", torch.bfloat16, enabled=HALF):
             outputs = model(inputs)
         model.zero_grad()
         loss(outputs, *targets).backward()
         nn.utils.clip_grad_norm_(weights, 1.0)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 30, 1 - step / steps)
             optimiser.step()
+
+    take_step = Replayed(learn) if GPU else learn
+    for step in tracked(range(steps), title):
+        rate.fill_(RATE * min((step + 1) / 30, 1 - step / steps))
+        take_step(*next(batches))
     model.eval()
 
 

@@ -8,15 +8,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from export.fitting import shuffled, tensor
-from export.streams import Epoch, Streams
+from export.dataset import Run
+from export.fitting import shuffled, sinh, tensor
+from export.streams import Epoch, Streams, Wear
+from monitor.bundle import onnx_function
 from monitor.engine.forecast import hazard_edges
-from monitor.engine.windows import PLANES, STEPS, Features
+from monitor.engine.windows import PLANES, STEPS, Features, Scaling
 from monitor.plant import Plant
 
-MEMORY = 48
-WIDTH = 320
-LATEST_STEPS = 2  # the head sees these changes directly, beside the GRU's summary
+MEMORY = 24
+WIDTH, DEPTH = 128, 6
+LATEST_STEPS = 4  # the head sees these changes directly, beside the GRU's summary
+TREND_STEP = 3  # the change over about ten snapshots
+LEVEL_UNIT = 100  # deviations
 TAIL = 0.05
 BATCH = 2048
 DEAD_WEIGHT = 0.15  # forecasts of a dead instrument err the most, and would crowd out the rest
@@ -24,18 +28,32 @@ DEAD_WEIGHT = 0.15  # forecasts of a dead instrument err the most, and would cro
 Describe = Callable[[Epoch, np.ndarray], Features]  # the features of some of an epoch's rows
 
 
+class _Gated(nn.Module):
+    """A residual SwiGLU block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gate, self.value, self.mix = (nn.Linear(WIDTH, WIDTH) for _ in range(3))
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        normed = functional.layer_norm(hidden, (WIDTH,))
+        return hidden + self.mix(functional.silu(self.gate(normed)) * self.value(normed))
+
+
 class ForecastNet(nn.Module):
     def __init__(self, plant: Plant) -> None:
         super().__init__()
         instruments = len(plant.tags)
-        self.bands = (3, len(plant.forecast.tags), len(plant.forecast.horizons_s))
+        forecasts = (len(plant.forecast.tags), len(plant.forecast.horizons_s))
+        self.terms = (6, *forecasts)
         self.hazards = (len(plant.events), len(hazard_edges(plant)) - 1)
+        self.register_buffer("columns", torch.tensor(plant.forecast_columns))
         self.register_buffer("inputs", torch.ones(instruments))  # 0 where GRUS dropped one
-        self.register_buffer("stretch", torch.ones(2, *self.bands[1:]))  # calibrates the bands
+        self.register_buffer("stretch", torch.ones(2, *forecasts))  # calibrates the bands
         self.gru = nn.GRU(instruments, MEMORY, batch_first=True)
         self.enter = nn.Linear(MEMORY + (PLANES - STEPS + LATEST_STEPS) * instruments, WIDTH)
-        self.blocks = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(3))
-        self.leave = nn.Linear(WIDTH, int(np.prod(self.bands) + np.prod(self.hazards)))
+        self.blocks = nn.Sequential(*(_Gated() for _ in range(DEPTH)))
+        self.leave = nn.Linear(WIDTH, int(np.prod(self.terms) + np.prod(self.hazards)))
         nn.init.zeros_(self.leave.weight)
         nn.init.zeros_(self.leave.bias)
 
@@ -44,17 +62,26 @@ class ForecastNet(nn.Module):
         planes = planes * self.inputs
         memory = self.gru(planes[:, :STEPS])[1][0]
         direct = planes[:, STEPS - LATEST_STEPS :].flatten(1)
-        hidden = functional.silu(self.enter(torch.cat([memory, direct], dim=1)))
-        for block in self.blocks:
-            hidden = hidden + functional.silu(block(hidden))
-        raw = self.leave(hidden).float()
-        split = int(np.prod(self.bands))
-        growth = raw[:, :split].unflatten(1, self.bands).clamp(-9, 9).exp()
-        median = 4 * (growth[:, :1] - 1 / growth[:, :1])
-        reach = (1 + growth[:, 1:]) * self.stretch
-        changes = torch.cat([median, median - reach[:, :1], median + reach[:, 1:]], dim=1)
-        hazards = torch.sigmoid(2 * raw[:, split:] - 5)
+        raw = self.leave(self.blocks(self.enter(torch.cat([memory, direct], dim=1)))).float()
+        split = int(np.prod(self.terms))
+        changes = self._changes(planes, raw[:, :split].unflatten(1, self.terms))
+        hazards = torch.sigmoid(4 * raw[:, split:] - 5)
         return changes, hazards.reshape(planes.shape[0], *self.hazards)
+
+    def _changes(self, planes: Tensor, terms: Tensor) -> Tensor:
+        """An instrument drifts, keeps to its trend, or jumps to a new level, as in a trip.
+
+        With a term for each, the layers need not carry a reading through to the noise's precision.
+        """
+        drift, below, above, pace, jump, goal = terms.split(1, dim=1)
+        fall, level = (
+            2 * sinh(2 * planes[:, plane, None].index_select(2, self.columns))[..., None]
+            for plane in (TREND_STEP, STEPS + 1)
+        )
+        median = 8 * sinh(drift.clamp(-9, 9)) - pace * fall / 2
+        median = median + torch.sigmoid(2 * jump - 3) * (LEVEL_UNIT * goal - level)
+        reach = (1 + torch.cat([below, above], dim=1).clamp(-9, 9).exp()) * self.stretch
+        return torch.cat([median, median - reach[:, :1], median + reach[:, 1:]], dim=1)
 
 
 class Examples(NamedTuple):
@@ -72,6 +99,16 @@ def forecastable(epoch: Epoch) -> np.ndarray:
     return np.flatnonzero((epoch.left > 0) & (epoch.label == epoch.label[ends]))
 
 
+def describer(scaling: Scaling, validator: bytes) -> Describe:
+    """As in service, the validator's estimates stand in for lost instruments."""
+    estimate = onnx_function(validator)
+
+    def describe(epoch: Epoch, rows: np.ndarray) -> Features:
+        return scaling.filled(epoch.features(scaling, rows), lambda planes: estimate(planes)[1])
+
+    return describe
+
+
 def examples(plant: Plant, describe: Describe, epoch: Epoch, rows: np.ndarray) -> Examples:
     columns = np.array(plant.forecast_columns)
     ahead = np.rint(np.array(plant.forecast.horizons_s) / plant.period_s).astype(int)
@@ -87,12 +124,16 @@ def examples(plant: Plant, describe: Describe, epoch: Epoch, rows: np.ndarray) -
     return Examples(features.planes, truth, reading, weight, epoch.until[rows], left)
 
 
-def batches(streams: Streams, describe: Describe) -> Iterator[Examples]:
+def batches(
+    plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes, seed: int
+) -> Iterator[Examples]:
+    streams = Streams(plant, runs, Wear(losses=0.6, late=0.1), seed)
+    describe = describer(scaling, validator)
     for epoch in streams:
         rows = forecastable(epoch)
         early = rows[(epoch.age[rows] > 0) & (epoch.age[rows] < 30)]  # where the most is at stake
         for batch in shuffled(np.append(rows, early), BATCH, streams.rng):
-            yield examples(streams.plant, describe, epoch, batch)
+            yield examples(plant, describe, epoch, batch)
 
 
 class Loss:
@@ -124,7 +165,7 @@ class Loss:
         changes, hazards = outputs
         error = self.error(changes, truth, weight)
         median = (error / error.detach().clamp(min=0.05).sqrt()).mean()
-        return median + 0.2 * _pinball(changes, reading) + 0.03 * self._events(hazards, until, left)
+        return median + 0.1 * _pinball(changes, reading) + 0.08 * self._events(hazards, until, left)
 
     def _events(self, hazards: Tensor, until: Tensor, left: Tensor) -> Tensor:
         until = until[..., None]
@@ -139,6 +180,7 @@ def _pinball(changes: Tensor, reading: Tensor) -> Tensor:
     """Divided by the band's own width, so that calm and violent moments are calibrated alike."""
     median = changes[:, :1]
     reach = (changes[:, 1:] - median).abs()
-    beyond = (reading.nan_to_num()[:, None] - median.detach()) * reach.new_tensor([[[-1]], [[1]]])
+    above = reading.nan_to_num()[:, None] - median.detach()
+    beyond = torch.cat([-above, above], dim=1)
     pinball = TAIL * reach + (beyond - reach).relu()
     return (pinball * reading.isfinite()[:, None] / reach.detach()).mean()

@@ -1,5 +1,6 @@
 """The GRUS procedure: screen the inputs, train, rank them by SHAP, drop the weak, train again."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from export.dataset import Run
-from export.fitting import DEVICE, fit, tensor
+from export.fitting import DEVICE, batches_of, fit, tensor, to_onnx
 from export.forecaster import (
     TAIL,
     Describe,
@@ -15,39 +16,33 @@ from export.forecaster import (
     ForecastNet,
     Loss,
     batches,
+    describer,
     examples,
     forecastable,
 )
 from export.screening import pearson, permutation_scores, spearman
 from export.shapley import importance, shap_values
-from export.streams import Epoch, Streams, Wear
-from monitor.bundle import onnx_function
-from monitor.engine.windows import Features, Scaling
+from export.streams import Streams, Wear
+from monitor.engine.windows import PLANES, Scaling
 from monitor.plant import Plant
 
 STEPS = 26_000
 FIRST_SHARE = 0.25  # of the steps; the second model starts from the first one's weights
-UNRELATED = (
-    0.05  # an input correlated less than this with every forecast instrument is screened out
-)
+UNRELATED = 0.05  # an input is screened out below this correlation with every forecast instrument
 WEAK = 0.2  # an input is weak below this share of the mean SHAP importance
 STAND_INS = 2
 
 
 def train_forecaster(
     plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes, effort: float, seed: int
-) -> tuple[ForecastNet, dict[str, Any]]:
-    """The final model, and a record of how its inputs were chosen."""
+) -> tuple[bytes, dict[str, Any]]:
+    """The final model in ONNX, and a record of its training and its choice of inputs."""
     torch.manual_seed(seed)
-    estimate = onnx_function(validator)
-
-    def describe(epoch: Epoch, rows: np.ndarray) -> Features:
-        return scaling.filled(epoch.features(scaling, rows), lambda planes: estimate(planes)[1])
-
+    describe = describer(scaling, validator)
     training = [run for run in runs if run.part == "train"]
     held_out = [run for run in runs if run.part == "calibration" or run.healthy]
     sample = _sample(plant, held_out if len(training) < len(runs) else runs, describe, seed)
-    stream = batches(Streams(plant, training, Wear(losses=0.6, late=0.1), seed), describe)
+    stream = batches_of(partial(batches, plant, training, scaling, validator), seed)
     model, loss, steps = ForecastNet(plant), Loss(plant, sample), int(STEPS * effort)
 
     linear, ranked = _correlations(plant, training)
@@ -77,7 +72,9 @@ def train_forecaster(
     ]
     scores = {"all_inputs": first, "chosen_inputs": _errors(model, loss, sample)}
     errors = {name: each.astype(float).round(4).tolist() for name, each in scores.items()}
-    return model, {"error_over_persistence": errors, "ranking": ranking}
+    record = {"effort": effort, "device": DEVICE.type, "error_over_persistence": errors}
+    exported = to_onnx(model, (PLANES, len(plant.tags)), ["changes", "hazards"])
+    return exported, record | {"ranking": ranking}
 
 
 def _sample(plant: Plant, runs: list[Run], describe: Describe, seed: int) -> Examples:
@@ -139,7 +136,7 @@ def _shap_shares(model: ForecastNet, loss: Loss, sample: Examples, seed: int) ->
                 _OneForecast(model.cpu(), loss.weights, target), inputs, background, seed=seed
             )
         )
-        for target in range(model.bands[1])
+        for target in range(len(loss.weights))
     )
     model.to(DEVICE)
     return total / np.sum(total)

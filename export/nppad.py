@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from export.manifest import Entry
+from monitor.errors import InputError
 from monitor.messages import NORMAL
 
 TABLES = "Operation_csv_data"
@@ -27,7 +28,7 @@ def entries(root: Path) -> list[Entry]:
     found = [
         Entry(path, scenario, size, ONSET_S, size % 10 == 3)
         for folder, scenario in SIZED.items()
-        for size, path in sorted((abs(int(p.stem)), p) for p in (root / folder).glob("*.csv"))
+        for size, path in sorted((_size(p), p) for p in (root / folder).glob("*.csv"))
         if (folder, size) not in MISLABELLED
     ]
     for folder, onset_s in ONSETS_S.items():
@@ -37,3 +38,12 @@ def entries(root: Path) -> list[Entry]:
     # MD, ATWS and SP hold no fault, and all are one trace. Normal is a planned power reduction.
     healthy = [*sorted(root.glob("MD/*.csv"))[:1], *root.glob("Normal/*.csv")]
     return found + [Entry(path, NORMAL, None, None, False) for path in healthy]
+
+
+def _size(path: Path) -> int:
+    try:
+        return abs(int(path.stem))
+    except ValueError:
+        raise InputError(
+            f"{path}: expected a run named for its size, such as 53.csv. Move it out of the folder"
+        ) from None

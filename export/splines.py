@@ -86,16 +86,22 @@ def turning_age(plant: Plant, run: Run) -> int | None:
     return int(holds.argmax()) + 1 if holds.any() else None
 
 
+def by_folder(runs: list[Run]) -> list[list[Run]]:
+    """The runs with a fault, by scenario and folder, smallest first."""
+    groups = defaultdict(list)
+    for run in sorted((run for run in runs if not run.healthy), key=lambda run: run.size or 0):
+        groups[run.scenario, run.path.parent].append(run)
+    return [groups[key] for key in sorted(groups)]
+
+
 def families(plant: Plant, runs: list[Run], by_turn: bool = False) -> list[Family]:
     """Runs from one folder form a family, cut where neighbouring sizes take different courses.
 
     `by_turn` also parts the runs that turn, however late, from those that never do.
     """
-    groups = defaultdict(list)
-    for run in sorted((run for run in runs if not run.healthy), key=lambda run: run.size or 0):
-        groups[run.scenario, run.path.parent].append(run)
     found = []
-    for (scenario, _), group in sorted(groups.items()):
+    for group in by_folder(runs):
+        scenario = group[0].scenario
         grid, step = _grid([run.size for run in runs if run.scenario == scenario])
         for part, low, high in _parts(plant, group, step, by_turn):
             sizes = grid[(grid > low - step * 0.51) & (grid < high + step * 0.51)] if step else grid

@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 
 from export.dataset import Run, list_entries, load_runs
-from export.fitting import to_onnx
 from export.generator import fit_generator
 from export.grus import train_forecaster
 from export.leaves import fit_network
 from export.normal import fit_envelope, fit_scaling
+from export.outliers import unlike_neighbours
 from export.trees import train_trees, trees_to_onnx
 from export.validator import train_validator
 from monitor.bundle import PROFILE, Bundle, packed
-from monitor.engine.windows import PLANES
+from monitor.engine.windows import Scaling
 from monitor.errors import InputError
 from monitor.messages import NORMAL
 from monitor.plant import Plant, ScenarioKind, load_plant
@@ -34,14 +34,11 @@ def train(data: Path, profile: Path, effort: float = 1.0, seed: int = 0) -> Bund
     _check(plant, runs)
     text = profile.read_bytes() if plant == drafted else msgspec.toml.encode(plant)
 
-    files = {PROFILE: text} | train_diagnosis(plant, runs, effort, seed)
     scaling = fit_scaling(plant, runs)
+    files = {PROFILE: text} | train_diagnosis(plant, runs, scaling, effort, seed)
     files["drills.npz"] = packed(fit_generator(plant, runs, scaling))
-    forecaster, record = train_forecaster(
+    files["forecaster.onnx"], record = train_forecaster(
         plant, runs, scaling, files["validator.onnx"], effort, seed
-    )
-    files["forecaster.onnx"] = to_onnx(
-        forecaster, (PLANES, len(plant.tags)), ["changes", "hazards"]
     )
     names = {
         part: {run.name: run.checksum for run in runs if run.part == part}
@@ -50,13 +47,13 @@ def train(data: Path, profile: Path, effort: float = 1.0, seed: int = 0) -> Bund
     return Bundle(plant, files, names, {"seed": seed, "effort": effort, "forecaster": record})
 
 
-def train_diagnosis(plant: Plant, runs: list[Run], effort: float, seed: int) -> dict[str, bytes]:
+def train_diagnosis(
+    plant: Plant, runs: list[Run], scaling: Scaling, effort: float, seed: int
+) -> dict[str, bytes]:
     """The files that scenario, severity and instrument validation need."""
-    scaling = fit_scaling(plant, runs)
-    validator = train_validator(plant, runs, scaling, effort, seed)
     return {
         "normal.npz": packed(scaling._asdict() | fit_envelope(plant, runs, scaling)),
-        "validator.onnx": to_onnx(validator, (PLANES, len(plant.tags)), ["odds", "levels"]),
+        "validator.onnx": train_validator(plant, runs, scaling, effort, seed),
         "tagger.onnx": trees_to_onnx(train_trees(plant, runs, scaling, effort, seed)),
         "network.npz": packed(fit_network(plant, runs, scaling)),
     }
@@ -93,6 +90,12 @@ def _check(plant: Plant, runs: list[Run]) -> None:
         )
     if not any(run.healthy for run in runs):
         log.warning("No normal run: normal operation is learnt from the rows before each onset")
+    if odd := unlike_neighbours(plant, runs):
+        log.warning(
+            "Check the scenario, size and onset of %s: unlike the runs of neighbouring sizes, "
+            "but trained on all the same",
+            ", ".join(run.name for run in odd),
+        )
     for name in plant.labels[1:]:
         sizes = {run.size for run in runs if run.scenario == name}
         if sizes != {None} and (None in sizes or len(sizes) < 2):

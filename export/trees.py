@@ -6,7 +6,7 @@ import onnx
 from onnxmltools import convert_lightgbm
 from onnxmltools.convert.common.data_types import FloatTensorType
 
-from export.dataset import Run
+from export.dataset import FAINTEST_FAULT, Run
 from export.progress import tracked
 from export.streams import Epoch, Streams, Wear
 from monitor.engine.windows import Scaling
@@ -14,7 +14,6 @@ from monitor.plant import Plant
 
 ROWS = 500_000
 ROUNDS = 50
-FAINTEST = 4  # deviations. A fainter fault cannot be seen, and would teach the trees to guess
 SETTINGS = {
     "objective": "multiclass",
     "learning_rate": 0.2,
@@ -53,7 +52,8 @@ def train_trees(
 def _sample(epoch: Epoch, rng: np.random.Generator) -> np.ndarray:
     """Most of a fault's first snapshots, and a thinning share of the later ones."""
     share = np.where(epoch.age > 0, 0.025 + 1.5 / (epoch.age.clip(1) + 1), 0.07)
-    visible = (epoch.left >= 0) & ((epoch.age == 0) | (epoch.departure > FAINTEST))
+    # A fault that cannot be seen yet would teach the trees to guess.
+    visible = (epoch.left >= 0) & ((epoch.age == 0) | (epoch.departure > FAINTEST_FAULT))
     return np.flatnonzero(visible & (rng.random(len(share)) < share))
 
 

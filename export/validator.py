@@ -1,6 +1,7 @@
 """Trains the validator: which reading is false, and what each instrument should read."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from export.dataset import Run
-from export.fitting import fit, shuffled, tensor
+from export.fitting import batches_of, fit, shuffled, sinh, tensor, to_onnx
 from export.streams import Streams, Wear
 from monitor.engine.windows import PLANES, Scaling
 from monitor.plant import Plant
@@ -35,13 +36,12 @@ class ValidatorNet(nn.Module):
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         """The log-odds that each reading is false, and its true level less the usual one."""
         odds, level = self.layers(planes).float().chunk(2, dim=1)
-        growth = (2 * level).clamp(-12, 12).exp()
-        return 4 * odds - 4, growth - 1 / growth
+        return 4 * odds - 4, 2 * sinh((2 * level).clamp(-12, 12))
 
 
 def train_validator(
     plant: Plant, runs: list[Run], scaling: Scaling, effort: float, seed: int
-) -> ValidatorNet:
+) -> bytes:
     torch.manual_seed(seed)
     model = ValidatorNet(len(plant.tags))
     spread = tensor(scaling.spread)
@@ -56,12 +56,15 @@ def train_validator(
         miss = miss + ((level - truth).abs() / spread).log1p()
         return 30 * verdicts + (miss * known * (0.15 + ~(error < TRUE_WITHIN))).mean()
 
+    batches = batches_of(partial(_batches, plant, runs, scaling), seed)
+    fit(model, loss, batches, int(STEPS * effort), "Instrument validator")
+    return to_onnx(model, (PLANES, len(plant.tags)), ["odds", "levels"])
+
+
+def _batches(
+    plant: Plant, runs: list[Run], scaling: Scaling, seed: int
+) -> Iterator[tuple[np.ndarray, ...]]:
     streams = Streams(plant, runs, Wear(lying=0.75), seed)
-    fit(model, loss, _batches(streams, scaling), int(STEPS * effort), "Instrument validator")
-    return model
-
-
-def _batches(streams: Streams, scaling: Scaling) -> Iterator[tuple[np.ndarray, ...]]:
     for epoch in streams:
         rows = np.flatnonzero(epoch.left >= 0)
         # A fault's first moments are few, and the easiest to mistake for a failed instrument.

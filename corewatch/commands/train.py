@@ -11,6 +11,9 @@ def command(
     out: Annotated[Path, typer.Option(help="The folder to write the bundle to.")],
     plant: Annotated[Path | None, typer.Option(help="A profile. Default: NPPAD's.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A rough bundle within minutes.")] = False,
+    effort: Annotated[
+        float, typer.Option(min=0.001, max=1000, help="Multiplies the networks' training steps.")
+    ] = 1.0,
     seed: Seed = 0,
 ) -> None:
     """Train a bundle of models on recorded runs."""
@@ -18,9 +21,9 @@ def command(
     from monitor.bundle import check_destination, save_bundle
     from monitor.plant import BUILT_IN
 
-    check_destination(out)
     with train_extra():
         from export.training import QUICK, train
 
-    save_bundle(train(data, plant or BUILT_IN, QUICK if quick else 1.0, seed), out)
+    check_destination(out)
+    save_bundle(train(data, plant or BUILT_IN, effort * (QUICK if quick else 1), seed), out)
     print(f"Wrote {out}. Use it with --bundle {out}")

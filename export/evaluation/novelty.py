@@ -8,6 +8,7 @@ import numpy as np
 from export.dataset import Run
 from export.evaluation.diagnosis import scores
 from export.evaluation.trials import assessed, noisy
+from export.normal import fit_scaling
 from export.training import QUICK, train_diagnosis, with_scenarios
 from monitor.bundle import Bundle
 from monitor.engine import Engine
@@ -25,9 +26,8 @@ def left_out_in_turn(
     rng = np.random.default_rng(seed)
     for name in (label for label in bundle.plant.labels if label in names):
         plant = with_scenarios(bundle.plant, names - {name})
-        files = train_diagnosis(
-            plant, [run for run in training if run.scenario != name], QUICK, seed
-        )
+        rest = [run for run in training if run.scenario != name]
+        files = train_diagnosis(plant, rest, fit_scaling(plant, rest), QUICK, seed)
         engine = Engine(replace(bundle, plant=plant, files=bundle.files | files))
         # A scenario of one run has no test run, but left out, its training run is unseen too.
         own = [r for r in unseen if r.scenario == name] or [r for r in runs if r.scenario == name]

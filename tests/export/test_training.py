@@ -1,6 +1,7 @@
 """Training end to end on a toy plant, a tank that leaks or heats, and the exports that it makes."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from export.evaluation.scoring import evaluate
 from export.fitting import to_onnx
 from export.forecaster import ForecastNet
 from export.normal import fit_scaling
+from export.outliers import unlike_neighbours
 from export.streams import Streams, Wear
 from export.training import train
 from export.trees import train_trees, trees_to_onnx
@@ -19,6 +21,7 @@ from export.validator import ValidatorNet
 from monitor.bundle import load_bundle, onnx_function, save_bundle
 from monitor.errors import InputError
 from monitor.plant import load_plant
+from producers.faults import with_noise
 
 PROFILE = """
 format = 1
@@ -77,7 +80,7 @@ def tank(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(tank, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
-    save_bundle(train(*tank, EFFORT * 2), folder)
+    save_bundle(train(*tank, EFFORT * 3), folder)
     return load_bundle(folder)
 
 
@@ -131,6 +134,23 @@ def test_a_run_that_shows_no_fault_is_left_out(tmp_path, caplog):
     (tmp_path / "leak20.csv").write_bytes((tmp_path / "normal0.csv").read_bytes())
     assert "leak20.csv" not in [run.name for run in load_runs(manifest, load_plant(profile))]
     assert "show none: leak20.csv" in caplog.text
+
+
+@pytest.mark.parametrize("misnamed", [[], [20], [20, 22]])
+def test_runs_unlike_their_neighbours_in_size_are_found(tmp_path, misnamed):
+    manifest, profile = write_runs(tmp_path)
+    for size in misnamed:
+        (tmp_path / f"leak{size}.csv").write_bytes((tmp_path / f"heat{size}.csv").read_bytes())
+    plant, rng = load_plant(profile), np.random.default_rng(0)
+    runs = [replace(r, values=with_noise(plant, r.values, rng)) for r in load_runs(manifest, plant)]
+    assert [run.size for run in unlike_neighbours(plant, runs)] == misnamed
+
+
+def test_a_stray_file_among_nppads_runs_is_named(tmp_path, plant):
+    (tmp_path / "LOCA").mkdir()
+    (tmp_path / "LOCA" / "53 copy.csv").touch()
+    with pytest.raises(InputError, match=r"53 copy\.csv: expected a run named for its size"):
+        load_runs(tmp_path, plant)
 
 
 def test_a_horizon_beyond_the_runs_is_refused_before_the_long_work(tmp_path):
