@@ -54,6 +54,9 @@ def _engine(rig: Rig) -> dict[str, float]:
         for mix, share in MIXES.items()
     }
     costs["Engine, whole recordings"] = cost_s(engine.fresh().assess, _recordings(rig))
+    late = library.fleet(rig.scaled(200), ROUNDS + 20, MIXES["all accidents"])
+    joined = map(late.snapshots, range(ROUNDS, ROUNDS + 20))
+    costs["Engine, all first seen in mid-accident"] = cost_s(engine.fresh().assess, joined)
     singles = _singles(library.fleet(rig.scaled(30), ROUNDS, MIXES["one in ten"]))
     return costs | {"Engine, one snapshot a call": cost_s(engine.fresh().assess, singles)}
 

@@ -71,6 +71,7 @@ async def race(rig: Rig, connection: Connection, contender: Contender, fleet: Fl
     backlog = fleet.records(range(CALM_ROUNDS, len(fleet.values)))
     async with open_topics(connection) as topics, _running(rig, connection, contender) as running:
         await topics.put_through(fleet.records(range(CALM_ROUNDS)), running)
+        await traffic.drained(connection)  # or the warm-up's commit would count
         began, spent = time.perf_counter(), cpu_s(*running)
         await topics.put_through(backlog, running)
         wall_s = time.perf_counter() - began

@@ -1,5 +1,6 @@
 """Faust, one message at a time: on_faust BROKER PREFIX FOLDER plain|ceiling"""
 
+import gc
 import pickle
 import sys
 from pathlib import Path
@@ -35,6 +36,8 @@ def main(broker: str, prefix: str, folder: str, kind: str) -> None:
         async for key, snapshot in snapshots.items():
             await assessments.send(key=key, value=answer(snapshot))
 
+    gc.freeze()  # as a worker does
+    gc.set_threshold(100_000, 20, 20)
     faust.Worker(app, loglevel="warning").execute_from_commandline()
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.safety import COLOURS
-from monitor.engine.sensors import RECOVERY_TICKS
+from monitor.engine.sensors import SUSPICION_TICKS
 from monitor.engine.unit import Unit
 from monitor.messages import UNKNOWN, Alert, AlertKind, Priority, alert_id
 from monitor.plant import Plant
@@ -37,7 +37,7 @@ class Alarm(NamedTuple):
 def alarms_of(plant: Plant) -> list[Alarm]:
     """In the order of the columns that `Conditions` builds."""
     grades: list[tuple[str, Priority]] = [(COLOURS[1], "medium"), (COLOURS[2], "high")]
-    sensors = RECOVERY_TICKS + 1  # longer than one spike stays suspect
+    sensors = SUSPICION_TICKS + 1  # longer than one spike stays suspect
     return [
         *(Alarm("scenario", each.name, each.priority, 2, 6) for each in plant.scenarios),
         Alarm("scenario", UNKNOWN, "medium", 3, 6),

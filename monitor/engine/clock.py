@@ -23,8 +23,9 @@ class Clock(Struct):
             return SetAside.REPEATED
         ticks = _ticks(time - self.grid, period_s)
         if 1 <= ticks <= TRUSTED_GAP:
+            taken = self.leap is not None and self.leap > self.time  # by a wild timestamp
             self._tick(time, self.grid + ticks * period_s)
-            return ticks
+            return max(ticks - taken, 1)
         if -WINDOW <= ticks <= 0:
             self.crowded |= time > self.time
             return SetAside.TOO_FREQUENT if time > self.time else SetAside.LATE
@@ -40,8 +41,9 @@ class Clock(Struct):
         if since == 0:
             return SetAside.TOO_FREQUENT
         if self.leap is not None and 1 <= since <= WINDOW:
+            skipped = self.leap < self.time  # the leap back took no tick
             self._tick(time, time)
-            return ticks - 1 if TRUSTED_GAP < ticks <= LONGEST_GAP else since
+            return ticks - 1 if TRUSTED_GAP < ticks <= LONGEST_GAP else since + skipped
         self.leap = time
         return 1 if ticks > 0 else SetAside.CLOCK_JUMP
 

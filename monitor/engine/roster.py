@@ -51,8 +51,9 @@ class Roster:
         return bool(end and end.run == snapshot.run and end.after < snapshot.time <= end.until)
 
     def _begin(self, snapshot: Snapshot, former: Unit | None) -> Unit:
-        self._endings.pop(snapshot.unit, None)
-        clock, former_run = Clock(snapshot.time, snapshot.time), former.run if former else None
+        before = former or self._endings.pop(snapshot.unit, None)
+        former_run = before.run if before and before.run != snapshot.run else None
+        clock = Clock(snapshot.time, snapshot.time)
         return Unit(snapshot.run, clock, self.blank, former_run=former_run, former=former)
 
     def _end(self, snapshot: Snapshot) -> None:

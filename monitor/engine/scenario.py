@@ -44,11 +44,11 @@ class Tagger:
         return np.log(self.trees(table)[0] + np.float32(EVIDENCE_FLOOR))
 
     def usual(self, levels: np.ndarray) -> np.ndarray:
-        """Whether some state of normal operation matches all instruments but one."""
+        """Whether some state of normal operation matches the readings. Two may outvote one."""
         above = levels[:, None] > self.highs
         outside = (above | (levels[:, None] < self.lows)).view(np.uint8)
         strays = outside.sum(axis=2, dtype=np.uint16) + above[..., self.believed].any(axis=2)
-        return strays.min(axis=1) < 2
+        return strays.min(axis=1) <= (levels.shape[1] > 2)
 
     def diagnose(self, batch: Batch, windows: np.ndarray, table: np.ndarray) -> Diagnosis:
         # A unit's windows take like paths through the trees, which the processor can foresee.

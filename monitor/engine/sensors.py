@@ -19,7 +19,7 @@ STATES: dict[int, SensorState] = {
 STUCK_TICKS = 12
 ACCUSE, ACQUIT = 4.0, 1.0  # the validator's log-odds that a reading is false
 AGREEMENT = 5  # deviations; a reading this close to its estimate is never accused
-RECOVERY_TICKS = 6
+SUSPICION_TICKS = 6
 MOST_LIARS = 3  # when more disagree at once, the plant is doing something new
 
 
@@ -98,6 +98,6 @@ def _stuck(state: np.ndarray, levels: np.ndarray) -> np.ndarray:
 def _suspect(state: np.ndarray, odds: np.ndarray) -> np.ndarray:
     suspicion = state["suspicion"]
     suspicion -= (odds < ACQUIT) & (suspicion > 0)
-    suspicion[odds > ACCUSE] = RECOVERY_TICKS
+    suspicion[odds > ACCUSE] = SUSPICION_TICKS
     suspect = suspicion > 0
     return suspect & (suspect.sum(axis=1, keepdims=True) <= MOST_LIARS)

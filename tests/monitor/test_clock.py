@@ -24,7 +24,9 @@ CASES = {
     "one wild time behind": ([10, -9e99, 20], [1, JUMP, 1]),
     "outage": ([10, 3620, 3630, 3640], [1, 1, 361, 1]),
     "clock set to another origin": ([10, 1.8e9, 1.8e9 + 10, 1.8e9 + 20], [1, 1, 1, 1]),
-    "clock set back": ([10, -3580, -3570, -3560], [1, JUMP, 1, 1]),
+    "clock set back": ([10, -3580, -3570, -3560], [1, JUMP, 2, 1]),
+    "a wild time ahead in place of a true one": ([10, 9e99, 30, 40], [1, 1, 1, 1]),
+    "a wild time behind in place of a true one": ([10, -9e99, 30, 40], [1, JUMP, 2, 1]),
 }
 
 
@@ -89,3 +91,11 @@ def test_a_repeated_end_does_not_begin_another_run(engine, length, repeated):
     assert engine.assess(tail) == [FORMER] * len(tail)
     assert not engine.units
     assert engine.assess(run) == first
+
+
+@pytest.mark.parametrize("straggler", range(3))
+def test_an_ended_run_cannot_take_over_the_next(engine, straggler):
+    ended = [Snapshot("unit", 10.0 * n, {}, "a", last=n == 2) for n in range(3)]
+    going = [Snapshot("unit", 10.0 * n, {}, "b") for n in range(2)]
+    *_, late, last = engine.fresh().assess([*ended, going[0], ended[straggler], going[1]])
+    assert (late, last.run) == (FORMER, "b")

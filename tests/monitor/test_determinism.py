@@ -70,6 +70,17 @@ def test_transients_that_are_followed_together_do_not_touch_each_other(bundle, e
     assert engine.fresh().assess([each for feed in feeds for each in feed]) == alone
 
 
+@pytest.mark.parametrize("gap_at", range(16, 21))
+def test_a_gap_in_an_opening_does_not_reach_back_into_its_batch(bundle, engine, gap_at):
+    llb, lr, healthy = (
+        drill(bundle, *each, onset_s=150, duration_s=400)
+        for each in [("LLB", 50), ("LR", 50), ("normal",)]
+    )
+    feed = snapshots(bundle.plant, llb + lr - healthy)
+    feed, stepped = feed[:gap_at] + feed[gap_at + 12 :], engine.fresh()
+    assert [stepped.assess([each])[0] for each in feed] == engine.fresh().assess(feed)
+
+
 def test_one_snapshot_at_a_time(engine, feeds, expected):
     engine = engine.fresh()
     assert [[engine.assess([each])[0] for each in feed] for feed in feeds] == expected

@@ -103,6 +103,47 @@ def test_going_blind_clears_no_alarm(bundle, engine, plant):
     assert len(results[149].standing) >= 3
 
 
+@pytest.mark.parametrize("faults", [[("LLB", 40)], [("SGATR", 20)], [("LLB", 70), ("SGATR", 20)]])
+@pytest.mark.parametrize("lost_at", [55, 60])
+def test_losing_the_instruments_that_show_a_transient_does_not_end_it(
+    bundle, engine, plant, faults, lost_at
+):
+    healthy = drill(bundle, "normal", duration_s=2500)
+    values = healthy + sum(drill(bundle, *each, duration_s=2500) - healthy for each in faults)
+    shown = np.abs(plant.to_levels(values) - plant.to_levels(healthy)).max(axis=0) > 3
+    values[lost_at:200, shown], values[200:] = np.nan, healthy[200:]
+    results = assess(engine, values)
+    assert "normal" not in labels(results[ONSET + 3 : 200])
+    assert set(results[lost_at].standing) <= set(results[199].standing)
+    assert (results[-1].scenario.label, results[-1].standing) == ("normal", [])
+
+
+def test_a_few_dead_instruments_do_not_hide_a_recovery(bundle, engine, plant):
+    values = np.vstack([drill(bundle, "LOCA", 40)[:60], drill(bundle, "normal", duration_s=600)])
+    results = assess(engine, blanked(plant, values, ["P", "LVPZ", "RM1"], 50))
+    assert results[-1].scenario.label == "normal"
+
+
+def test_a_proven_name_does_not_hide_a_later_leak(bundle, engine):
+    values = drill(bundle, "LLB", 20) + drill(bundle, "SGATR", 10, onset_s=1200)
+    results = assess(engine, values - drill(bundle, "normal"))
+    assert results[119].scenario.label == "LLB"
+    assert set(labels(results[160:])) <= {"SGATR", "unknown"}
+
+
+def test_a_proven_size_is_revised_when_the_break_grows(bundle, engine):
+    small, large = drill(bundle, "LLB", 20)[:110], drill(bundle, "LLB", 80, onset_s=0)
+    last = assess(engine, np.vstack([small, large]))[-1]
+    assert (last.scenario.label, last.severity.mean) == ("LLB", pytest.approx(80, abs=4))
+
+
+@pytest.mark.parametrize("error_s", [1e9, -1e9])
+def test_one_wild_timestamp_leaves_the_size_as_it_was(bundle, engine, plant, error_s):
+    feed = snapshots(plant, drill(bundle, "LOCA", 70, duration_s=900))
+    feed[ONSET + 3].time += error_s
+    assert engine.fresh().assess(feed)[-1].severity.mean == pytest.approx(70, abs=1.5)
+
+
 def test_lost_instruments_widen_the_size_and_the_most_useful_is_named(bundle, engine, plant):
     values, useful = drill(bundle, "LLB", 80, duration_s=600), ["WLD", "WCHG", "WECS", "HTR"]
     whole = assess(engine, values)[-1].severity

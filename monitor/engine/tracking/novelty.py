@@ -57,8 +57,12 @@ class Critic:
     def misfits(self, verdicts: list[Verdict], residuals: np.ndarray) -> list[float]:
         """Over 1 where running residuals rule the verdict out."""
         worst = _nth_largest(np.abs(residuals), 2)  # the very worst may be a failed instrument
-        risen = residuals[:, self.believed].max(axis=1, initial=0)
-        return (np.maximum(worst, risen * [not each.label for each in verdicts]) / MISFIT).tolist()
+        risen = self.risen(residuals) * [each.label == 0 for each in verdicts]
+        return (np.maximum(worst, risen) / MISFIT).tolist()
+
+    def risen(self, residuals: np.ndarray) -> np.ndarray:
+        """The most that an instrument whose rise is believed, such as radiation, lies too high."""
+        return residuals[:, self.believed].max(axis=1, initial=0)
 
     def oddness(self, verdicts: list[Verdict], sights: list[Sight]) -> list[float]:
         """Over 1 where any one of the first snapshots rules the verdict out."""
@@ -86,4 +90,5 @@ def _clipped(residuals: np.ndarray) -> np.ndarray:
 
 
 def _nth_largest(values: np.ndarray, n: int) -> np.ndarray:
-    return np.sort(values, axis=-1)[..., -min(n, values.shape[-1])]
+    """Or the median, in a plant with too few instruments to spare the rest."""
+    return np.sort(values, axis=-1)[..., -min(n, (values.shape[-1] + 1) // 2)]

@@ -11,12 +11,12 @@ from monitor.engine.tracking.novelty import Critic
 from monitor.engine.tracking.posterior import copied_rows, judge
 from monitor.engine.tracking.search import Search
 from monitor.engine.tracking.sight import REPLAY, Sight, replay
-from monitor.engine.tracking.transient import OPENING_TICKS, RECOVERY_TICKS, Verdict
+from monitor.engine.tracking.transient import OPENING_TICKS, Verdict
 from monitor.engine.windows import WINDOW
 
 FAVOURED = 4  # nats behind the trees' leader within which a scenario is tried first
 JOLT = 8  # deviations in one tick. Two such jumps put the onset in the last few
-LONGEST_WAIT = 180  # ticks between searches
+SECOND_FAULT_WAIT, LONGEST_WAIT = 12, 180  # ticks between searches
 
 # The ages at which an onset is sought, in ticks: finely where transients move fastest.
 AGES = np.concatenate(
@@ -44,6 +44,8 @@ def worth_searching(sight: Sight) -> bool:
     verdict, beam = transient.verdict, transient.beam
     if verdict is None or beam is None:
         return True
+    if sight.veiled:
+        return False
     if (age < OPENING_TICKS and verdict.strangeness > 1) or age == OPENING_TICKS - 1:
         return True
     if transient.oddness > 1:
@@ -51,12 +53,12 @@ def worth_searching(sight: Sight) -> bool:
     evidence, waited = sight.evidence.tolist(), sight.tick - transient.searched
     disputed = evidence[verdict.label] < max(evidence) - FAVOURED
     lately_fitted = sight.tick - transient.fitted < WINDOW
-    if disputed and verdict.strangeness > 1 and lately_fitted and waited >= RECOVERY_TICKS:
+    if disputed and verdict.strangeness > 1 and lately_fitted and waited >= SECOND_FAULT_WAIT:
         return True  # a second fault on top of the first
     if waited < min(max(transient.searched - transient.opened, 2), LONGEST_WAIT):
         return False
     crowded = age < transient.in_view_ticks and beam.crowded(transient.temper())
-    return crowded or disputed or verdict.strangeness > 1
+    return crowded or disputed or max(verdict.misfit, verdict.strangeness) > 1
 
 
 class Reviser:

@@ -18,6 +18,15 @@ class Sight:
     window: np.ndarray
     evidence: np.ndarray  # the trees' log-probabilities, summed with a leak
     usual: bool  # whether the readings lie within normal operation
+    veiled: bool = False  # set by the tracker: they do so because the telling ones are lost
+
+    @property
+    def favourite(self) -> int:
+        return int(self.evidence.argmax())
+
+    @property
+    def calm(self) -> bool:
+        return self.usual and self.favourite == 0
 
     @property
     def age(self) -> int:

@@ -3,23 +3,24 @@
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.engine.tracking.beam import NARROWEST, WIDEST, Beam, Beams
+from monitor.engine.tracking.beam import NARROWEST, WIDEST, Beams
+from monitor.engine.tracking.check import Check
 from monitor.engine.tracking.network import Network, Slices
-from monitor.engine.tracking.novelty import Critic, blended
+from monitor.engine.tracking.novelty import Critic
 from monitor.engine.tracking.posterior import judge
 from monitor.engine.tracking.revision import Proposal, Reviser, worth_searching
 from monitor.engine.tracking.sight import Sight, latest
-from monitor.engine.tracking.transient import OPENING_TICKS, RECOVERY_TICKS, Verdict
+from monitor.engine.tracking.transient import OPENING_TICKS, Verdict
 from monitor.engine.windows import WINDOW
 
+RECOVERY_TICKS = 12
 NEGLIGIBLE = 0.08  # a slice of less weight is only checked against the verdict
-VIOLENT = 25  # deviations, for half of the instruments
 
 
 class Tracker:
     def __init__(self, network: Network, believed: np.ndarray) -> None:
-        self.network, self.critic = network, Critic(network, believed)
-        self.revise = Reviser(network, self.critic)
+        self.network, critic = network, Critic(network, believed)
+        self.check, self.revise = Check(network, critic), Reviser(network, critic)
 
     def follow(self, sights: list[Sight]) -> list[bool]:
         """Take in the snapshots since each transient's last sight. Returns which go on."""
@@ -40,7 +41,7 @@ class Tracker:
         due = [index for index, sight in enumerate(sights) if _due(sight, whole[index])]
         if due:
             self._update([sights[index] for index in due], seen.only(due))
-        self._check(sights, seen)
+        self.check(sights, seen)
 
     def _update(self, sights: list[Sight], seen: Slices) -> None:
         """Multiply one slice's leaves into each beam."""
@@ -68,43 +69,6 @@ class Tracker:
     def weigh(self, beams: Beams, seen: Slices, error: np.ndarray, weights: np.ndarray) -> None:
         beams.log_likelihood += weights[beams.owners] * beams.fits(self.network, seen, error)
 
-    def _check(self, sights: list[Sight], seen: Slices) -> None:
-        """Hold each verdict against the new slice."""
-        # Copies, since earlier rows of the batch may hold the same verdicts.
-        verdicts = [replace(s.transient.verdict) for s in sights if s.transient.verdict]
-        residuals = blended(
-            np.array([sight.transient.residuals for sight in sights]),
-            self.critic.residuals(verdicts, seen)[:, 0],
-            np.array([sight.unseen for sight in sights]),
-        )
-        misfits = self.critic.misfits(verdicts, residuals)
-        oddness, violent = self.critic.oddness(verdicts, sights), self._violent(verdicts, seen)
-        for index, (sight, verdict) in enumerate(zip(sights, verdicts, strict=True)):
-            transient, favourite = sight.transient, int(sight.evidence.argmax())
-            transient.verdict, transient.residuals = verdict, residuals[index].copy()
-            verdict.misfit, transient.oddness = misfits[index], oddness[index]
-            transient.note(verdict.misfit, sight.tick, violent[index])
-            agreed = favourite == verdict.label
-            verdict.strangeness = transient.strangeness(verdict.misfit, sight.tick, agreed)
-            recovered = sight.usual and favourite == 0
-            if recovered and (verdict.misfit > 1 or self._steadier(verdict, seen.only([index]))):
-                transient.recovered_ticks += sight.unseen
-            else:
-                transient.recovered_ticks = 0
-
-    def _violent(self, verdicts: list[Verdict], seen: Slices) -> list[bool]:
-        families = self.network.family[[each.fault for each in verdicts]]
-        far = np.abs(seen.changes[np.arange(len(verdicts)), families]) > VIOLENT
-        return (2 * far.sum(axis=(1, 2)) > np.isfinite(seen.noise).sum(axis=(1, 2))).tolist()
-
-    def _steadier(self, verdict: Verdict, seen: Slices) -> bool:
-        """A faint fault looks normal to the trees, so the network must agree."""
-        faults = np.append(verdict.fault, self.network.steady)
-        onsets, nothing = np.full(len(faults), verdict.onset), np.zeros(len(faults))
-        error = self.network.error(faults[:1], seen.ticks - verdict.onset)
-        rivals = Beams.of([Beam(faults, onsets, nothing, nothing)])
-        return bool(rivals.fits(self.network, seen, error).argmax() > 0)
-
     def adopt(self, sight: Sight, proposal: Proposal) -> None:
         transient, former, verdict = sight.transient, sight.transient.verdict, proposal.verdict
         if sight.age <= transient.in_view_ticks or (former and former.label != verdict.label):
@@ -112,7 +76,7 @@ class Tracker:
         transient.beam, transient.verdict = proposal.beam, verdict
         transient.residuals, transient.oddness = proposal.residuals, proposal.oddness
         verdict.strangeness = transient.strangeness(verdict.misfit, sight.tick, False)
-        transient.evidence, transient.weighed_ticks = sight.evidence, min(sight.age, WINDOW)
+        transient.evidence, transient.weighed_ticks = sight.evidence, float(min(sight.age, WINDOW))
 
 
 def _reopen_after_gap(sight: Sight) -> None:
@@ -120,7 +84,8 @@ def _reopen_after_gap(sight: Sight) -> None:
     transient = sight.transient
     opening = transient.sliced - transient.opened < OPENING_TICKS
     if transient.beam and opening and sight.tick - transient.sliced > OPENING_TICKS:
-        transient.opened, transient.beam, transient.verdict = sight.tick, None, None
+        # A copy, since earlier rows of the batch hold the same transient.
+        sight.transient = replace(transient, opened=sight.tick, beam=None, verdict=None)
 
 
 def _due(sight: Sight, whole: bool) -> bool:
@@ -143,5 +108,6 @@ def _goes_on(sight: Sight) -> bool:
     if verdict.misfit <= 1:
         transient.fitted = sight.tick
     if verdict.strangeness > 1:
-        return not sight.usual  # within the envelope, what no fault explains is a manoeuvre
+        # Within the envelope, what no fault explains is a manoeuvre.
+        return sight.veiled or not sight.usual
     return verdict.label != 0 and transient.recovered_ticks < RECOVERY_TICKS

@@ -12,7 +12,6 @@ TEMPER = 0.9  # the leaves are not quite independent, so their product is raised
 OPENING_TICKS = 4
 FORMATIVE_TICKS = 24
 IN_VIEW_TICKS = 35  # up to this age, the window still holds the onset and what led up to it
-RECOVERY_TICKS = 12
 SETTLED = 0.997
 # After its early course, runs of one size drift too far apart for a misfit to be final. That
 # comes sooner in a transient that has thrown the plant far from where it was.
@@ -48,6 +47,7 @@ class Transient(Struct, dict=True):
     early_ticks: int = EARLY_TICKS
     recovered_ticks: int = 0
     weighed_ticks: float = 0.0
+    signs: np.ndarray | None = None  # the instruments that showed it, when each was last read
 
     @classmethod
     def opening(
@@ -110,12 +110,12 @@ class Transient(Struct, dict=True):
         """Whether the verdict fitted the whole early course."""
         return tick - self.opened >= self.early_ticks and self.early_misfit < PLAINLY_FAMILIAR
 
-    def strangeness(self, misfit: float, tick: int, trees_agree: bool) -> float:
-        """A proven name survives a late misfit, if the trees agree."""
+    def strangeness(self, misfit: float, tick: int, excused: bool) -> float:
+        """A proven name survives a late misfit, if nothing else speaks against it."""
         if self.witnessed and self.early_misfit > PLAINLY_STRANGE:
             misfit = max(misfit, self.early_misfit)
         elif self.proven(tick):
-            misfit *= not trees_agree
+            misfit *= not excused
         return max(misfit, self.oddness)
 
     def next_tick(self) -> int:
