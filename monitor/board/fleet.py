@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.board.actions import ActionLog
 from monitor.board.history import History
+from monitor.engine.windows import WINDOW
 from monitor.messages import Alert, Assessment, Snapshot
 from monitor.plant import Plant
 from monitor.rules import Rules
@@ -45,7 +46,7 @@ class Unit:
     def read(self, snapshot: Snapshot, at: float) -> None:
         """A snapshot that names no run continues the present one, as in the engine."""
         if self._end is not None:
-            if _repeats_end(snapshot, self._readings_run, self._end):
+            if self._straggles(snapshot, self._end):
                 return
             self.readings.clear()
             self._readings_run = self._former_run = None
@@ -59,6 +60,13 @@ class Unit:
         if latest is None or not 0 <= snapshot.time - latest["time"] < self.plant.period_s / 2:
             values = [snapshot.values.get(tag) for tag in self.plant.tags]
             self.readings.append(snapshot.time, at, values)
+
+    def _straggles(self, snapshot: Snapshot, end: float) -> bool:
+        """Whether it repeats the ended run's last stretch, and so does not begin another."""
+        first = max(self.readings.rows["time"].min(), end - WINDOW * self.plant.period_s)
+        if snapshot.run is not None and snapshot.run == self._readings_run:
+            return bool(first < snapshot.time <= end)
+        return _repeats_end(snapshot, self._readings_run, end)
 
     def assess(self, assessment: Assessment, at: float) -> None:
         if before := self.assessment:
@@ -144,7 +152,7 @@ class Unit:
 
 
 def _repeats_end(record: Snapshot | Assessment, run: str | None, time: float) -> bool:
-    """The engine takes a repeated last snapshot for a run of its own, with no history or alarm."""
+    """An engine that does not know of the ending takes its repeat for a run with no alarm."""
     return record.last and record.time == time and record.run in (None, run)
 
 

@@ -173,12 +173,13 @@ def test_a_run_has_not_ended_while_its_worker_is_behind(fleet):
     assert only(fleet, 99).feed == "stale"
 
 
-def test_a_last_snapshot_that_comes_twice_does_not_erase_the_accident(fleet):
-    feed(fleet, snapshot(), snapshot(time=10, last=True))
-    alarmed(fleet, time=10, last=True)
-    feed(fleet, snapshot(time=10, last=True), assessment(time=10, last=True))
+@pytest.mark.parametrize("again", [snapshot(time=10), snapshot(time=20, run=None, last=True)])
+def test_an_ending_that_comes_twice_does_not_erase_the_accident(fleet, again):
+    feed(fleet, snapshot(), snapshot(time=10), snapshot(time=20, last=True))
+    alarmed(fleet, time=20, last=True)
+    feed(fleet, again, assessment(time=20, run=None, last=True))
     assert (only(fleet).status, only(fleet).label) == ("high", "LOCA")
-    assert detail(fleet, fleet.units["u"], [], 0).times == [0, 10]
+    assert detail(fleet, fleet.units["u"], [], 0).times == [0, 10, 20]
 
 
 def test_alarms_left_by_past_runs_do_not_bury_a_running_units(fleet):
