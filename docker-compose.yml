@@ -73,7 +73,7 @@ services:
 
   replay:
     <<: *corewatch
-    command: replay --drill LOCA:55 --drill SGATR:40 --drill normal --onset 120 --speed 10 --loop
+    command: replay --drill LOCA:70 --drill SGATR:70 --drill normal --onset 120 --speed 10 --loop
     environment: *settings
     depends_on:
       worker: { condition: service_healthy }

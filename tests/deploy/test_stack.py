@@ -25,7 +25,7 @@ from tools.broker import free_port
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-CHOICES = {"$unit": "drill-LOCA-55", "$tag": "P", "$horizon": "60", "$instrument": "TRB"}
+CHOICES = {"$unit": "drill-LOCA-70", "$tag": "P", "$horizon": "60", "$instrument": "TRB"}
 
 
 class Stack(ExitStack):
@@ -111,13 +111,13 @@ def loca_alerts(stack):
 def test_alertmanager_delivers_the_loss_of_coolant(stack):
     alert = loca_alerts(stack)[0]
     assert (alert["status"], alert["labels"]["priority"]) == ("firing", "high")
-    assert alert["annotations"]["summary"] == "drill-LOCA-55: scenario LOCA"
+    assert alert["annotations"]["summary"] == "drill-LOCA-70: scenario LOCA"
 
 
 def test_the_board_shows_the_replay(stack):
     address = printed_address(stack.board, stack.folder / "board.log")
     units = call(address + "api/v1/fleet")[1]["units"]
-    assert {each["unit"] for each in units} == {"drill-LOCA-55", "drill-SGATR-40", "drill-normal"}
+    assert {each["unit"] for each in units} == {"drill-LOCA-70", "drill-SGATR-70", "drill-normal"}
 
 
 def test_promtool_passes_the_metrics(stack):
