@@ -116,6 +116,7 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_FEATURE_TOGGLES_ENABLE: prometheusSpecialCharsInLabelValues # quotes in a unit's name
       GF_PLUGINS_PREINSTALL_DISABLED: "true"
       GF_SNAPSHOTS_EXTERNAL_ENABLED: "false"
       GF_USERS_DEFAULT_THEME: light
