@@ -50,6 +50,7 @@ class ForecastNet(nn.Module):
         self.register_buffer("columns", torch.tensor(plant.forecast_columns))
         self.register_buffer("inputs", torch.ones(instruments))  # 0 where GRUS dropped one
         self.register_buffer("stretch", torch.ones(2, *forecasts))  # calibrates the bands
+        self.register_buffer("sureness", torch.ones(len(plant.events), 1))  # and the hazards
         self.gru = nn.GRU(instruments, MEMORY, batch_first=True)
         self.enter = nn.Linear(MEMORY + (PLANES - STEPS + LATEST_STEPS) * instruments, WIDTH)
         self.blocks = nn.Sequential(*(_Gated() for _ in range(DEPTH)))
@@ -65,8 +66,8 @@ class ForecastNet(nn.Module):
         raw = self.leave(self.blocks(self.enter(torch.cat([memory, direct], dim=1)))).float()
         split = int(np.prod(self.terms))
         changes = self._changes(planes, raw[:, :split].unflatten(1, self.terms))
-        hazards = torch.sigmoid(4 * raw[:, split:] - 5)
-        return changes, hazards.reshape(planes.shape[0], *self.hazards)
+        odds = raw[:, split:].reshape(planes.shape[0], *self.hazards)
+        return changes, torch.sigmoid(4 * self.sureness * (odds - 1) - 1)
 
     def _changes(self, planes: Tensor, terms: Tensor) -> Tensor:
         """An instrument drifts, keeps to its trend, or jumps to a new level, as in a trip.
@@ -165,9 +166,9 @@ class Loss:
         changes, hazards = outputs
         error = self.error(changes, truth, weight)
         median = (error / error.detach().clamp(min=0.05).sqrt()).mean()
-        return median + 0.1 * _pinball(changes, reading) + 0.08 * self._events(hazards, until, left)
+        return median + 0.1 * _pinball(changes, reading) + 0.08 * self.events(hazards, until, left)
 
-    def _events(self, hazards: Tensor, until: Tensor, left: Tensor) -> Tensor:
+    def events(self, hazards: Tensor, until: Tensor, left: Tensor) -> Tensor:
         until = until[..., None]
         comes = (self.edges[:-1] < until) & (until <= self.edges[1:])
         # A run that ends without the event says nothing about the time after its end.

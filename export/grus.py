@@ -31,6 +31,7 @@ FIRST_SHARE = 0.25  # of the steps; the second model starts from the first one's
 UNRELATED = 0.05  # an input is screened out below this correlation with every forecast instrument
 WEAK = 0.2  # an input is weak below this share of the mean SHAP importance
 STAND_INS = 2
+SURENESS = np.linspace(0.4, 1, 13)
 
 
 def train_forecaster(
@@ -58,6 +59,7 @@ def train_forecaster(
     model.inputs[:] = torch.as_tensor(kept)
     fit(model, loss, stream, steps - int(steps * FIRST_SHARE), "Forecaster, chosen inputs")
     _calibrate(model, sample)
+    _temper(model, loss, sample)
 
     ranking = [
         {
@@ -149,3 +151,17 @@ def _calibrate(model: ForecastNet, sample: Examples) -> None:
     ratios = (sample.reading[:, None] - changes[:, :1]) / (changes[:, 1:] - changes[:, :1])
     stretch = np.nan_to_num(np.nanquantile(ratios, 1 - TAIL, axis=0), nan=1)
     model.stretch *= tensor(stretch.clip(0.5, 4))
+
+
+@torch.no_grad()
+def _temper(model: ForecastNet, loss: Loss, sample: Examples) -> None:
+    """Soften each event's hazards to suit the held-out runs: training learns its own by heart."""
+    planes, until, left = map(tensor, (sample.planes, sample.until, sample.left))
+    misfits = []
+    for sureness in SURENESS:
+        model.sureness.fill_(sureness)
+        events = zip(model(planes)[1].unbind(1), until.unbind(1), strict=True)
+        misfits.append(
+            [float(loss.events(hazards, ticks, left[:, 0])) for hazards, ticks in events]
+        )
+    model.sureness[:, 0] = tensor(SURENESS[np.argmin(misfits, axis=0)])
