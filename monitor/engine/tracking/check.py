@@ -10,6 +10,7 @@ from monitor.engine.tracking.sight import Sight
 from monitor.engine.tracking.transient import Verdict
 
 SIGN = 5  # deviations from the baseline, at which an instrument shows the transient
+GROSS_MISFIT = 2
 VIOLENT = 25  # deviations, for half of the instruments
 
 
@@ -31,15 +32,18 @@ class Check:
         changes = np.abs(seen.changes[np.arange(len(sights)), families, 0])
         present = np.isfinite(seen.noise).sum(axis=(1, 2))
         violent = (2 * (changes > VIOLENT).sum(axis=1) > present).tolist()
-        risen = self.critic.risen(residuals).tolist()
+        moved = changes > SIGN
+        # Runs drift apart once most instruments have moved. Before that, a gross misfit is news.
+        news = (2 * moved.sum(axis=1) < present) & (np.array(misfits) > GROSS_MISFIT)
+        news |= self.critic.risen(residuals) > MISFIT
         for index, (sight, verdict) in enumerate(zip(sights, verdicts, strict=True)):
             transient = sight.transient
             transient.verdict, transient.residuals = verdict, residuals[index].copy()
             verdict.misfit, transient.oddness = misfits[index], oddness[index]
             transient.note(verdict.misfit, sight.tick, violent[index])
-            excused = sight.favourite == verdict.label and risen[index] < MISFIT
+            excused = sight.favourite == verdict.label and not news[index]
             verdict.strangeness = transient.strangeness(verdict.misfit, sight.tick, excused)
-            sight.veiled = self._veiled(sight, changes[index] > SIGN)
+            sight.veiled = self._veiled(sight, moved[index])
             if self._recovered(sight, verdict, seen, index):
                 transient.recovered_ticks += sight.unseen
             else:

@@ -58,7 +58,7 @@ def worth_searching(sight: Sight) -> bool:
     if waited < min(max(transient.searched - transient.opened, 2), LONGEST_WAIT):
         return False
     crowded = age < transient.in_view_ticks and beam.crowded(transient.temper())
-    return crowded or disputed or max(verdict.misfit, verdict.strangeness) > 1
+    return crowded or disputed or verdict.strangeness > 1
 
 
 class Reviser:
