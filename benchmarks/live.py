@@ -174,7 +174,9 @@ async def work_off(rig: Rig, fleet: Fleet) -> dict[str, float]:
     """
     connection, backlog = rig.connection(), fleet.records(BACKLOG)
     async with open_topics(connection) as topics:
-        with Worker(connection, checkpoint_s=CHECKPOINT_S_A_UNIT * fleet.units) as worker:
+        checkpoint_s = CHECKPOINT_S_A_UNIT * fleet.units
+        # Or the wait for a large fleet's checkpoints would raise a feed alert on every unit.
+        with Worker(connection, checkpoint_s=checkpoint_s, silence_s=3600) as worker:
             await worker.ready()
             await topics.put_through(fleet.records(range(BACKLOG.start)), [worker.process])
             await traffic.drained(connection)

@@ -14,7 +14,7 @@ from monitor.engine import Engine
 from monitor.engine.windows import WINDOW
 from monitor.messages import Snapshot
 from producers.faults import with_noise
-from producers.offline import BATCH, rare_collections
+from producers.offline import pieces, rare_collections
 from producers.recordings import Recording
 
 ROUNDS = CALM_ROUNDS + 20
@@ -53,7 +53,9 @@ def _engine(rig: Rig) -> dict[str, float]:
         f"Engine, {units:,} units, {mix}": _fleet_s(engine, library.fleet(units, ROUNDS, share))
         for mix, share in MIXES.items()
     }
-    costs["Engine, whole recordings"] = cost_s(engine.fresh().assess, _recordings(rig))
+    costs["Engine, whole recordings"] = cost_s(
+        lambda feed: sum(map(len, pieces(engine.fresh(), iter(feed)))), [_recordings(rig)]
+    )
     late = library.fleet(rig.scaled(200), ROUNDS + 20, MIXES["all accidents"])
     joined = map(late.snapshots, range(ROUNDS, ROUNDS + 20))
     costs["Engine, all first seen in mid-accident"] = cost_s(engine.fresh().assess, joined)
@@ -87,13 +89,13 @@ def _singles(fleet: Fleet) -> Iterable[list[Snapshot]]:
     return ([each] for each in chain.from_iterable(map(fleet.snapshots, range(ROUNDS))))
 
 
-def _recordings(rig: Rig) -> Iterable[list[Snapshot]]:
-    """One after another, in the batches that `assess` makes."""
+def _recordings(rig: Rig) -> list[Snapshot]:
+    """One after another, as `assess` feeds them."""
     plant, rng, feed = rig.bundle.plant, np.random.default_rng(0), []
     for number, run in enumerate(list(rig.library.accidents.values())[: rig.scaled(50)]):
         noisy = Recording(str(number), run.times, with_noise(plant, run.values, rng))
         feed += noisy.snapshots(plant)
-    return (feed[at : at + BATCH] for at in range(0, len(feed), BATCH))
+    return feed
 
 
 def cost_s(work: Callable[[Any], object], batches: Iterable[Sized]) -> float:

@@ -7,19 +7,26 @@ from itertools import chain, islice
 
 from monitor.bundle import Bundle
 from monitor.engine import Engine
-from monitor.messages import Assessment
+from monitor.messages import Assessment, Snapshot
 from producers.recordings import Recording, snapshots
 
-BATCH = 8192  # some 20 runs, which share the cost of each tick. It takes about 110 MB
+BATCH = 8192  # some 20 runs, which share the cost of each tick
+PIECE = 256  # assessments that are handed on together; more would not fit the cache
 
 
 def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list[Assessment]]:
-    """The runs' assessments in batches, one run after another. A run is one unit's chunks."""
+    """The runs' assessments in pieces, one run after another. A run is one unit's chunks."""
     engine = Engine(bundle)
     feed = chain.from_iterable(snapshots(run, bundle.plant) for run in runs)
     with rare_collections():
-        while batch := list(islice(feed, BATCH)):
-            yield [each for each in engine.assess(batch) if isinstance(each, Assessment)]
+        yield from pieces(engine, feed)
+
+
+def pieces(engine: Engine, feed: Iterator[Snapshot]) -> Iterator[list[Assessment]]:
+    while batch := list(islice(feed, BATCH)):
+        assessments = (each for each in engine.results(batch) if isinstance(each, Assessment))
+        while piece := list(islice(assessments, PIECE)):
+            yield piece
 
 
 @contextmanager

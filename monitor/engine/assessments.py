@@ -27,6 +27,8 @@ from monitor.plant import Plant
 RANKED = 3
 EXPECTED = 0.05  # the least probability at which an event is reported
 
+Draft = tuple[Assessment, np.ndarray]  # with an empty forecast, and the bands that will fill it
+
 
 class Assessor:
     def __init__(self, plant: Plant, safety: Safety) -> None:
@@ -40,16 +42,16 @@ class Assessor:
 
     def __call__(
         self, found: Findings, alerts: list[list[Alert]], standing: list[list[str]]
-    ) -> Iterator[Assessment]:
+    ) -> Iterator[Draft]:
         snapshots = [arrival.snapshot for arrival in found.batch.arrivals]
-        return map(
+        assessments = map(
             Assessment,
             [snapshot.unit for snapshot in snapshots],
             [arrival.unit.run for arrival in found.batch.arrivals],
             [snapshot.time for snapshot in snapshots],
             self._scenarios(found),
             self._severities(found),
-            self._forecasts(found),
+            [Forecast(self.horizons, {}, {}, {}, each) for each in found.trusted.tolist()],
             self._prognoses(found),
             *self._sensors(found),
             self._safety(found),
@@ -58,6 +60,15 @@ class Assessor:
             standing,
             [snapshot.last for snapshot in snapshots],
         )
+        precision = self.precision[self.plant.forecast_columns, None]
+        bands = np.rint(found.outlook.bands * precision) / precision
+        return zip(assessments, bands.reshape(len(bands), -1, len(self.horizons)), strict=True)
+
+    def finished(self, assessment: Assessment, bands: np.ndarray) -> Assessment:
+        forecast, tags, series = assessment.forecast, self.plant.forecast.tags, iter(bands.tolist())
+        for table in forecast.median, forecast.low, forecast.high:
+            table.update(zip(tags, series))  # noqa: B905 (each takes its share of the series)
+        return assessment
 
     def _safety(self, found: Findings) -> Iterator[dict[str, SafetyStatus]]:
         colours = np.array(STATUSES, object)[statuses(found.safety)].tolist()
@@ -96,14 +107,6 @@ class Assessor:
     def _most_missed(self, verdict: Verdict, states: np.ndarray) -> str | None:
         gains = verdict.information * (states != GOOD)
         return self.plant.tags[gains.argmax()] if gains.any() else None
-
-    def _forecasts(self, found: Findings) -> Iterator[Forecast]:
-        precision = self.precision[self.plant.forecast_columns, None]
-        bands = np.rint(found.outlook.bands * precision) / precision
-        series = iter(bands.reshape(-1, len(self.horizons)).tolist())
-        tables = map(dict, map(zip, repeat(self.plant.forecast.tags), repeat(series)))
-        for trusted in found.trusted.tolist():
-            yield Forecast(self.horizons, next(tables), next(tables), next(tables), trusted)
 
     def _prognoses(self, found: Findings) -> list[dict[str, Prognosis]]:
         outlook = found.outlook

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.bundle import Bundle
 from monitor.engine.alarms import Annunciator, alarms_of
-from monitor.engine.assessments import Assessor
+from monitor.engine.assessments import Assessor, Draft
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.checkpoint import Checkpoints
 from monitor.engine.conditions import Conditions
@@ -60,7 +60,14 @@ class Engine:
 
     def assess(self, snapshots: Sequence[Snapshot]) -> list[Assessment | SetAside]:
         """One result for each snapshot, in the same order."""
-        results: dict[int, Assessment | SetAside] = {}
+        return list(self.results(snapshots))
+
+    def results(self, snapshots: Sequence[Snapshot]) -> Iterator[Assessment | SetAside]:
+        """Applies all the snapshots now, but spells out each forecast only when it is taken.
+
+        Forecasts are four fifths of an assessment, so a large batch can be written out in pieces.
+        """
+        results: dict[int, Draft | SetAside] = {}
         arrivals: list[tuple[int, Arrival]] = []
         turns: Counter[str] = Counter()
         for place, snapshot in enumerate(snapshots):
@@ -75,7 +82,11 @@ class Engine:
             batch = Batch(chunk, self._state_type)
             places = (arrival.place for arrival in batch.arrivals)
             results.update(zip(places, self._report(self._examine(batch)), strict=True))
-        return [results[place] for place in range(len(snapshots))]
+        ordered = map(results.pop, range(len(snapshots)))
+        return (
+            each if isinstance(each, SetAside) else self._assessor.finished(*each)
+            for each in ordered
+        )
 
     def standing(self, unit: str) -> list[Alert]:
         return list(self._roster.units[unit].standing.values()) if unit in self.units else []
@@ -125,11 +136,11 @@ class Engine:
             state["happened"] = happened[rows]
         return happened
 
-    def _report(self, found: Findings) -> list[Assessment]:
+    def _report(self, found: Findings) -> Iterator[Draft]:
         wording = Wording(self.plant, self.tagger.network, found)
         alerts = self._annunciator(found.batch, *self._conditions(found), wording)
         found.batch.store()
-        return list(self._assessor(found, *alerts))
+        return self._assessor(found, *alerts)
 
 
 def _chunks(arrivals: list[Arrival]) -> Iterator[list[Arrival]]:

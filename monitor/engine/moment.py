@@ -3,9 +3,12 @@
 A coalition is a row of flags, one for each instrument that is in.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from monitor.bundle import Bundle
+from monitor.engine.assessments import Draft
 from monitor.engine.engine import Engine
 from monitor.engine.findings import Findings
 from monitor.engine.shapley import Game
@@ -17,7 +20,6 @@ from monitor.engine.tracking.search import candidates
 from monitor.engine.tracking.sight import Sight, replay
 from monitor.engine.tracking.tracker import Tracker
 from monitor.engine.windows import Features
-from monitor.messages import Assessment
 
 OUT_OF_THE_RUNNING = 20  # nats behind the leader
 
@@ -44,7 +46,7 @@ class Moment(Engine):
         super().__init__(bundle)
         self.tagger.tracker = self.journal = _Journal(self.tagger.network, self.tagger.believed)
 
-    def _report(self, found: Findings) -> list[Assessment]:
+    def _report(self, found: Findings) -> Iterator[Draft]:
         self.window, self.label = found.windows[-1], int(found.labels[-1])
         self.probabilities, self.sight = found.diagnosis.probabilities[-1], None
         if transient := found.diagnosis.transients[-1]:
