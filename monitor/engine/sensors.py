@@ -64,7 +64,6 @@ class Validator:
         odds[np.abs(levels - self.centre - implied) < AGREEMENT] = -np.inf
         fallen = features.planes[:, :STEPS].max(axis=1) > 1.3  # by over six deviations
         odds[self.plant.believed & (levels > self.centre) & ~fallen] = -np.inf
-        resting = (np.abs(levels - self.rests[:, None]) < 3).any(axis=0)
         stuck, suspect = np.zeros((2, *levels.shape), bool)
         accused = (odds > ACCUSE).any() or batch.state["suspicion"].any()
         for rows, state in batch.rounds():
@@ -73,7 +72,9 @@ class Validator:
                 suspect[rows] = _suspect(state, odds[rows])
         good = states == GOOD
         states[good & suspect] = SUSPECT
-        states[good & stuck & ~resting] = STUCK
+        if stuck.any():
+            resting = (np.abs(levels - self.rests[:, None]) < 3).any(axis=0)
+            states[good & stuck & ~resting] = STUCK
 
     def filled(self, features: Features) -> Features:
         """Features that leave the bad readings out, with estimates in their place."""
