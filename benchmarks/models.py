@@ -13,16 +13,19 @@ from monitor.bundle import onnx_function
 from monitor.engine import Engine
 from monitor.engine.windows import WINDOW
 from monitor.messages import Snapshot
+from monitor.service.inbox import BATCH
 from producers.faults import with_noise
 from producers.offline import pieces, rare_collections
 from producers.recordings import Recording
 
 ROUNDS = CALM_ROUNDS + 20
+PASSES = 3  # the quickest counts, since other work on the machine only ever adds
 
 
 async def measure(rig: Rig) -> Table:
     with rare_collections():  # as the commands do
-        costs = _plain(rig) | _engine(rig) | _forecasters(rig)
+        passes = [_plain(rig) | _engine(rig) | _forecasters(rig) for _ in range(PASSES)]
+    costs = {name: min(each[name] for each in passes) for name in passes[0]}
     plain = costs["Plain build, all three"]
     return Table(
         "Model work on one core",
@@ -53,6 +56,8 @@ def _engine(rig: Rig) -> dict[str, float]:
         f"Engine, {units:,} units, {mix}": _fleet_s(engine, library.fleet(units, ROUNDS, share))
         for mix, share in MIXES.items()
     }
+    large = library.fleet(10 * units, ROUNDS, MIXES["one in ten"])
+    costs[f"Engine, {large.units:,} units, one in ten"] = _fleet_s(engine, large)
     costs["Engine, whole recordings"] = cost_s(
         lambda feed: sum(map(len, pieces(engine.fresh(), iter(feed)))), [_recordings(rig)]
     )
@@ -79,10 +84,15 @@ def _forecasters(rig: Rig) -> dict[str, float]:
 
 
 def _fleet_s(models: Engine, fleet: Fleet) -> float:
+    """In the batches that a worker makes."""
     engine = models.fresh()
-    for tick in range(CALM_ROUNDS):
-        engine.assess(fleet.snapshots(tick))
-    return cost_s(engine.assess, map(fleet.snapshots, range(CALM_ROUNDS, ROUNDS)))
+    cost_s(engine.assess, _batches(fleet, range(CALM_ROUNDS)))
+    return cost_s(engine.assess, _batches(fleet, range(CALM_ROUNDS, ROUNDS)))
+
+
+def _batches(fleet: Fleet, rounds: range) -> Iterable[list[Snapshot]]:
+    for snapshots in map(fleet.snapshots, rounds):
+        yield from (snapshots[at : at + BATCH] for at in range(0, len(snapshots), BATCH))
 
 
 def _singles(fleet: Fleet) -> Iterable[list[Snapshot]]:
