@@ -14,8 +14,8 @@ from monitor.engine import Engine
 from monitor.engine.windows import WINDOW
 from monitor.messages import Snapshot
 from monitor.service.inbox import BATCH
+from producers import offline
 from producers.faults import with_noise
-from producers.offline import pieces, rare_collections
 from producers.recordings import Recording
 
 ROUNDS = CALM_ROUNDS + 20
@@ -23,7 +23,7 @@ PASSES = 3  # the quickest counts, since other work on the machine only ever add
 
 
 async def measure(rig: Rig) -> Table:
-    with rare_collections():  # as the commands do
+    with offline.rare_collections():  # as the commands do
         passes = [_plain(rig) | _engine(rig) | _forecasters(rig) for _ in range(PASSES)]
     costs = {name: min(each[name] for each in passes) for name in passes[0]}
     plain = costs["Plain build, all three"]
@@ -58,14 +58,12 @@ def _engine(rig: Rig) -> dict[str, float]:
     }
     large = library.fleet(10 * units, ROUNDS, MIXES["one in ten"])
     costs[f"Engine, {large.units:,} units, one in ten"] = _fleet_s(engine, large)
-    costs["Engine, whole recordings"] = cost_s(
-        lambda feed: sum(map(len, pieces(engine.fresh(), iter(feed)))), [_recordings(rig)]
-    )
+    costs["Engine, whole recordings"] = _engine_s(engine.fresh(), _recordings(rig))
     late = library.fleet(rig.scaled(200), ROUNDS + 20, MIXES["all accidents"])
     joined = map(late.snapshots, range(ROUNDS, ROUNDS + 20))
-    costs["Engine, all first seen in mid-accident"] = cost_s(engine.fresh().assess, joined)
+    costs["Engine, all first seen in mid-accident"] = _engine_s(engine.fresh(), joined)
     singles = _singles(library.fleet(rig.scaled(30), ROUNDS, MIXES["one in ten"]))
-    return costs | {"Engine, one snapshot a call": cost_s(engine.fresh().assess, singles)}
+    return costs | {"Engine, one snapshot a call": _engine_s(engine.fresh(), singles)}
 
 
 def _forecasters(rig: Rig) -> dict[str, float]:
@@ -86,8 +84,13 @@ def _forecasters(rig: Rig) -> dict[str, float]:
 def _fleet_s(models: Engine, fleet: Fleet) -> float:
     """In the batches that a worker makes."""
     engine = models.fresh()
-    cost_s(engine.assess, _batches(fleet, range(CALM_ROUNDS)))
-    return cost_s(engine.assess, _batches(fleet, range(CALM_ROUNDS, ROUNDS)))
+    _engine_s(engine, _batches(fleet, range(CALM_ROUNDS)))
+    return _engine_s(engine, _batches(fleet, range(CALM_ROUNDS, ROUNDS)))
+
+
+def _engine_s(engine: Engine, batches: Iterable[list[Snapshot]]) -> float:
+    """Every assessment is made in full, and dropped piece by piece as a worker and `assess` do."""
+    return cost_s(lambda batch: sum(map(len, engine.pieces(batch))), batches)
 
 
 def _batches(fleet: Fleet, rounds: range) -> Iterable[list[Snapshot]]:
@@ -99,13 +102,13 @@ def _singles(fleet: Fleet) -> Iterable[list[Snapshot]]:
     return ([each] for each in chain.from_iterable(map(fleet.snapshots, range(ROUNDS))))
 
 
-def _recordings(rig: Rig) -> list[Snapshot]:
-    """One after another, as `assess` feeds them."""
+def _recordings(rig: Rig) -> Iterable[list[Snapshot]]:
+    """One after another, in the batches that `assess` makes."""
     plant, rng, feed = rig.bundle.plant, np.random.default_rng(0), []
     for number, run in enumerate(list(rig.library.accidents.values())[: rig.scaled(50)]):
         noisy = Recording(str(number), run.times, with_noise(plant, run.values, rng))
         feed += noisy.snapshots(plant)
-    return feed
+    return (feed[at : at + offline.BATCH] for at in range(0, len(feed), offline.BATCH))
 
 
 def cost_s(work: Callable[[Any], object], batches: Iterable[Sized]) -> float:

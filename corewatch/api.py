@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from corewatch.frames import to_frame
+from corewatch.frames import to_frames
 from monitor.bundle import load_bundle
 from monitor.errors import InputError
 from monitor.plant import Plant
@@ -34,8 +34,7 @@ def assess(
     """
     models = load_bundle(_path(bundle))
     runs = _open(recording, with_aliases(models.plant, _path(plant)), hold_s)
-    frames = [to_frame(batch, models.plant) for batch in offline.assess(models, runs)]
-    return _like(recording, pl.concat(frames))
+    return _like(recording, pl.concat(to_frames(offline.assess(models, runs), models.plant)))
 
 
 def read(

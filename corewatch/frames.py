@@ -1,7 +1,7 @@
 """Assessments as a flat table, for CSV and for notebooks."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,16 @@ import polars as pl
 from monitor.messages import Assessment
 from monitor.plant import Plant
 
+ROWS = 1024  # of a frame. With fewer, making its many columns would cost more than filling them
 
-def to_frame(assessments: Sequence[Assessment], plant: Plant) -> pl.DataFrame:
+
+def to_frames(pieces: Iterable[list[Assessment]], plant: Plant) -> Iterator[pl.DataFrame]:
+    assessments = chain.from_iterable(pieces)
+    while rows := list(islice(assessments, ROWS)):
+        yield _frame(rows, plant)
+
+
+def _frame(assessments: Sequence[Assessment], plant: Plant) -> pl.DataFrame:
     """One row a snapshot. The columns depend on the plant alone, so batches line up."""
 
     def numbers(get: Callable[[Assessment], Any]) -> pl.Series:

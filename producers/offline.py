@@ -7,11 +7,10 @@ from itertools import chain, islice
 
 from monitor.bundle import Bundle
 from monitor.engine import Engine
-from monitor.messages import Assessment, Snapshot
+from monitor.messages import Assessment
 from producers.recordings import Recording, snapshots
 
 BATCH = 8192  # some 20 runs, which share the cost of each tick
-PIECE = 256  # assessments that are handed on together; more would not fit the cache
 
 
 def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list[Assessment]]:
@@ -19,14 +18,9 @@ def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list
     engine = Engine(bundle)
     feed = chain.from_iterable(snapshots(run, bundle.plant) for run in runs)
     with rare_collections():
-        yield from pieces(engine, feed)
-
-
-def pieces(engine: Engine, feed: Iterator[Snapshot]) -> Iterator[list[Assessment]]:
-    while batch := list(islice(feed, BATCH)):
-        assessments = (each for each in engine.results(batch) if isinstance(each, Assessment))
-        while piece := list(islice(assessments, PIECE)):
-            yield piece
+        while batch := list(islice(feed, BATCH)):
+            for piece in engine.pieces(batch):
+                yield [each for each in piece if isinstance(each, Assessment)]
 
 
 @contextmanager

@@ -71,10 +71,10 @@ def _jsonl(batches: Iterable[list["Assessment"]], plant: "Plant") -> None:
 
 
 def _csv(batches: Iterable[list["Assessment"]], plant: "Plant") -> None:
-    from corewatch.frames import to_csv, to_frame
+    from corewatch.frames import to_csv, to_frames
 
-    for number, batch in enumerate(batches):
-        sys.stdout.buffer.write(to_csv(to_frame(batch, plant), header=number == 0).encode())
+    for number, frame in enumerate(to_frames(batches, plant)):
+        sys.stdout.buffer.write(to_csv(frame, header=number == 0).encode())
 
 
 WRITERS = {Format.TABLE: _table, Format.JSONL: _jsonl, Format.CSV: _csv}

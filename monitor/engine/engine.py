@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from monitor.messages import Alert, Assessment, SetAside, Snapshot
 from monitor.rules import TRUE, Rules
 
 ROWS = 512  # snapshots that go through the stages together; more would not fit the cache
+PIECE = 128  # assessments that are handed on together
 
 
 class Engine:
@@ -60,12 +61,12 @@ class Engine:
 
     def assess(self, snapshots: Sequence[Snapshot]) -> list[Assessment | SetAside]:
         """One result for each snapshot, in the same order."""
-        return list(self.results(snapshots))
+        return list(chain.from_iterable(self.pieces(snapshots)))
 
-    def results(self, snapshots: Sequence[Snapshot]) -> Iterator[Assessment | SetAside]:
-        """Applies all the snapshots now, but spells out each forecast only when it is taken.
+    def pieces(self, snapshots: Sequence[Snapshot]) -> Iterator[list[Assessment | SetAside]]:
+        """The same in pieces. All snapshots are applied now, but forecasts are spelt out as taken.
 
-        Forecasts are four fifths of an assessment, so a large batch can be written out in pieces.
+        They are four fifths of an assessment, so a taker that drops each piece stays in the cache.
         """
         results: dict[int, Draft | SetAside] = {}
         arrivals: list[tuple[int, Arrival]] = []
@@ -82,10 +83,13 @@ class Engine:
             batch = Batch(chunk, self._state_type)
             places = (arrival.place for arrival in batch.arrivals)
             results.update(zip(places, self._report(self._examine(batch)), strict=True))
-        ordered = map(results.pop, range(len(snapshots)))
+        ordered, finished = map(results.pop, range(len(snapshots))), self._assessor.finished
         return (
-            each if isinstance(each, SetAside) else self._assessor.finished(*each)
-            for each in ordered
+            [
+                each if isinstance(each, SetAside) else finished(*each)
+                for each in islice(ordered, PIECE)
+            ]
+            for _ in range(0, len(snapshots), PIECE)
         )
 
     def standing(self, unit: str) -> list[Alert]:

@@ -5,6 +5,7 @@ No I/O happens here. Whatever must be written goes into the journal.
 
 import logging
 from collections.abc import Sequence
+from itertools import islice
 
 import msgspec
 from aiokafka import ConsumerRecord
@@ -91,15 +92,17 @@ class Ledger:
                 admitted.append(record)
                 snapshots.append(snapshot)
         self.journal.position = max(start, records[-1].offset + 1)
-        results = self._engine.assess(snapshots) if snapshots else []
-        encoded = self._metrics.observe(snapshots, results)
-        assessed = [(r, a) for r, a in zip(admitted, results, strict=True) if type(a) is Assessment]
-        for _, assessment in assessed:
-            self._note(assessment, now)
+        answers, waiting, unseen = [], iter(admitted), iter(snapshots)
+        for piece in self._engine.pieces(snapshots):
+            encoded = iter(self._metrics.observe(list(islice(unseen, len(piece))), piece))
+            for result, record in zip(piece, waiting, strict=False):
+                if isinstance(result, Assessment):
+                    self._note(result, now)
+                    answers.append((record, next(encoded)))
         for unit in dict.fromkeys(each.unit for each in snapshots):
             if unit not in self._engine.units:
                 self._end(unit)
-        return [(record, data) for (record, _), data in zip(assessed, encoded, strict=True)]
+        return answers
 
     def _admit(self, record: ConsumerRecord, now: float) -> Snapshot | None:
         try:
