@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Option
 
 from corewatch.kafka_options import with_connection
 from corewatch.options import BundleFolder, Host, Port
@@ -47,8 +47,13 @@ def command(
     """Assess the snapshots on Kafka, and publish assessments, alerts and metrics."""
     tuning = {name: value for name, value in locals().items() if hasattr(Settings, name)}
     import asyncio
+    import os
 
     from monitor.bundle import load_bundle
     from monitor.service.serve import serve
 
-    raise Exit(asyncio.run(serve(connection, load_bundle(bundle), Settings(**tuning))))
+    async def serve_and_exit() -> None:
+        # All is committed by now. Python would wait for Faust's thread, which a rebalance can hold.
+        os._exit(await serve(connection, load_bundle(bundle), Settings(**tuning)))
+
+    asyncio.run(serve_and_exit())
