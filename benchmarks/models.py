@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.fleet import CALM_ROUNDS, MIXES, Fleet
 from benchmarks.rig import Rig, Table
+from monitor.batching import batched
 from monitor.bundle import onnx_function
 from monitor.engine import Engine
 from monitor.engine.windows import WINDOW
@@ -95,7 +96,7 @@ def _engine_s(engine: Engine, batches: Iterable[list[Snapshot]]) -> float:
 
 def _batches(fleet: Fleet, rounds: range) -> Iterable[list[Snapshot]]:
     for snapshots in map(fleet.snapshots, rounds):
-        yield from (snapshots[at : at + BATCH] for at in range(0, len(snapshots), BATCH))
+        yield from batched(snapshots, BATCH)
 
 
 def _singles(fleet: Fleet) -> Iterable[list[Snapshot]]:
@@ -108,7 +109,7 @@ def _recordings(rig: Rig) -> Iterable[list[Snapshot]]:
     for number, run in enumerate(list(rig.library.accidents.values())[: rig.scaled(50)]):
         noisy = Recording(str(number), run.times, with_noise(plant, run.values, rng))
         feed += noisy.snapshots(plant)
-    return (feed[at : at + offline.BATCH] for at in range(0, len(feed), offline.BATCH))
+    return batched(feed, offline.BATCH)
 
 
 def cost_s(work: Callable[[Any], object], batches: Iterable[Sized]) -> float:

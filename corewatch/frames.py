@@ -1,12 +1,13 @@
 """Assessments as a flat table, for CSV and for notebooks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from monitor.batching import batched
 from monitor.messages import Assessment
 from monitor.plant import Plant
 
@@ -14,8 +15,7 @@ ROWS = 1024  # of a frame. With fewer, making its many columns would cost more t
 
 
 def to_frames(pieces: Iterable[list[Assessment]], plant: Plant) -> Iterator[pl.DataFrame]:
-    assessments = chain.from_iterable(pieces)
-    while rows := list(islice(assessments, ROWS)):
+    for rows in batched(chain.from_iterable(pieces), ROWS):
         yield _frame(rows, plant)
 
 

@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from monitor.batching import batched
 from monitor.errors import InputError
 from producers.delimited import from_text, read_line
 from producers.tables import MAX_COLUMNS, Known, Table, from_frame, key
@@ -47,7 +47,7 @@ def _json_lines(path: Path, known: Known) -> Iterator[Table]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         numbered = enumerate(iter(lambda: read_line(file), ""), 1)
         lines = ((row, line) for row, line in numbered if line.strip())
-        while stretch := list(islice(lines, 4096)):
+        for stretch in batched(lines, 4096):
             records = [_record(*each) for each in stretch]
             names = tuple(dict.fromkeys(name for record in records for name in record))
             if len(names) > MAX_COLUMNS:

@@ -3,8 +3,9 @@
 import gc
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 
+from monitor.batching import batched
 from monitor.bundle import Bundle
 from monitor.engine import Engine
 from monitor.messages import Assessment
@@ -18,7 +19,7 @@ def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list
     engine = Engine(bundle)
     feed = chain.from_iterable(snapshots(run, bundle.plant) for run in runs)
     with rare_collections():
-        while batch := list(islice(feed, BATCH)):
+        for batch in batched(feed, BATCH):
             for piece in engine.pieces(batch):
                 yield [each for each in piece if isinstance(each, Assessment)]
 

@@ -3,10 +3,11 @@
 import copy
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
+from monitor.batching import batched
 from monitor.bundle import Bundle
 from monitor.engine.alarms import Annunciator, alarms_of
 from monitor.engine.assessments import Assessor, Draft
@@ -83,14 +84,9 @@ class Engine:
             batch = Batch(chunk, self._state_type)
             places = (arrival.place for arrival in batch.arrivals)
             results.update(zip(places, self._report(self._examine(batch)), strict=True))
-        ordered, finished = map(results.pop, range(len(snapshots))), self._assessor.finished
-        return (
-            [
-                each if isinstance(each, SetAside) else finished(*each)
-                for each in islice(ordered, PIECE)
-            ]
-            for _ in range(0, len(snapshots), PIECE)
-        )
+        ordered, finish = map(results.pop, range(len(snapshots))), self._assessor.finished
+        done = (each if isinstance(each, SetAside) else finish(*each) for each in ordered)
+        return batched(done, PIECE)
 
     def standing(self, unit: str) -> list[Alert]:
         return list(self._roster.units[unit].standing.values()) if unit in self.units else []

@@ -5,11 +5,11 @@ the baseline is the answer with no readings at all, and no background data is ne
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
 
 import numpy as np
 from msgspec import Struct
 
+from monitor.batching import batched
 from monitor.bundle import Bundle
 from monitor.engine.engine import ROWS
 from monitor.engine.moment import Moment
@@ -44,8 +44,8 @@ def explain(
     target = _place("forecast instrument", tag or outlook.tags[0], outlook.tags)
     horizon = _place("horizon", horizon_s or outlook.horizons_s[-1], outlook.horizons_s)
     moment = Moment(bundle)
-    last, feed = None, iter(snapshots)
-    while batch := list(islice(feed, ROWS)):
+    last = None
+    for batch in batched(snapshots, ROWS):
         last = next((a for a in reversed(moment.assess(batch)) if isinstance(a, Assessment)), last)
     if last is None:
         raise InputError("there is no snapshot to explain")

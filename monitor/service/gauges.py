@@ -10,12 +10,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from monitor.batching import batched
 from monitor.messages import (
     NORMAL,
     URGENCY,
@@ -35,7 +35,6 @@ UNITS_A_PIECE = 10
 
 Samples = Iterable[tuple[str, float]]  # the labels after `unit`, and the value
 Table = list[tuple[str, str, Callable[[Any], Samples]]]
-T = TypeVar("T")
 
 
 class Brief(Struct, gc=False):
@@ -95,7 +94,7 @@ class UnitGauges:
     def lines(self) -> Iterator[str]:
         """The exposition text in small pieces. The state may change between them."""
         states, briefs = {}, {}
-        for piece in _pieces(list(self.states.values())):
+        for piece in batched(list(self.states.values()), UNITS_A_PIECE):
             for state in piece:
                 states[state.label] = copy.copy(state)
                 with suppress(msgspec.DecodeError):  # it has no assessment to show
@@ -127,16 +126,10 @@ def _family(
     name: str, description: str, samples: Callable[[Any], Samples], subjects: Mapping[str, Any]
 ) -> Iterator[str]:
     yield f"# HELP {name} {description}\n# TYPE {name} gauge\n"
-    for piece in _pieces(subjects.items()):
+    for piece in batched(subjects.items(), UNITS_A_PIECE):
         yield "".join(
             [f"{name}{{{unit}{more}}} {n}\n" for unit, each in piece for more, n in samples(each)]
         )
-
-
-def _pieces(items: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(items)
-    while piece := list(islice(rest, UNITS_A_PIECE)):
-        yield piece
 
 
 def _escape(text: str) -> str:
