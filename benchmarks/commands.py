@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.rig import ROOT, Rig, Table
-from producers.faults import with_noise
-from producers.recordings import find, read
+from producers.files.recordings import find, read
+from producers.simulation.faults import with_noise
 
 ONE = "LOCA/53.csv"
 WEEK_S = 7 * 86_400

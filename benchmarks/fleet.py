@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from export.dataset import list_entries
-from export.manifest import Entry
+from export.data.dataset import list_entries
+from export.data.manifest import Entry
 from monitor.messages import NORMAL, Snapshot
 from monitor.plant import Plant
 from monitor.service.records import Keyed
-from producers.faults import with_noise
-from producers.recordings import Recording, read
+from producers.files.recordings import Recording, read
+from producers.simulation.faults import with_noise
 from tools.traffic import keyed
 
 ACCIDENTS = 100  # recordings drawn from the data set

@@ -12,12 +12,12 @@ from benchmarks.rig import Rig, Table
 from monitor.batching import batched
 from monitor.bundle import onnx_function
 from monitor.engine import Engine
-from monitor.engine.windows import WINDOW
 from monitor.messages import Snapshot
+from monitor.models.windows import WINDOW
 from monitor.service.inbox import BATCH
 from producers import offline
-from producers.faults import with_noise
-from producers.recordings import Recording
+from producers.files.recordings import Recording
+from producers.simulation.faults import with_noise
 
 ROUNDS = CALM_ROUNDS + 20
 PASSES = 3  # the quickest counts, since other work on the machine only ever adds

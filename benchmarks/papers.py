@@ -13,9 +13,9 @@ from benchmarks.fleet import CALM_ROUNDS, SHORTEST, Library
 from export.studies.network.graph import BUILT_IN, SEVERITY, Graph, load_graph, sensors_of
 from export.studies.network.model import Network
 from monitor.bundle import onnx_function
-from monitor.engine.windows import WINDOW
+from monitor.models.windows import WINDOW
 from monitor.plant import Plant
-from producers.faults import with_noise
+from producers.simulation.faults import with_noise
 
 LEVELS = 10
 
@@ -77,8 +77,8 @@ def fit(library: Library) -> Papers:
 
 def _gru(plant: Plant) -> bytes:
     """Untrained, since its cost does not depend on its weights. Running it needs no torch."""
-    from export.fitting import to_onnx
     from export.studies.recurrent import Recurrent
+    from export.training.fitting import to_onnx
 
     return to_onnx(Recurrent(len(plant.tags)), (WINDOW, len(plant.tags)), ["next"])
 

@@ -16,7 +16,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from benchmarks.fleet import Library
 from monitor.bundle import Bundle
-from monitor.service.kafka import Connection
+from monitor.kafka.connection import Connection
 from monitor.service.records import Keyed
 from monitor.service.settings import Settings
 from tools import traffic

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from benchmarks.contenders import on_faust
 from benchmarks.fleet import CALM_ROUNDS, MIXES, Fleet
 from benchmarks.rig import Rig, Table, child, cpu_s, open_topics
-from monitor.service.kafka import Connection
+from monitor.kafka.connection import Connection
 from monitor.service.settings import Settings
 from tools import traffic
 from tools.workers import Worker, until

@@ -14,9 +14,9 @@ from monitor.bundle import load_bundle
 from monitor.errors import InputError
 from monitor.plant import Plant
 from producers import offline
-from producers.delimited import from_text
-from producers.recordings import Opened, find, open_file, with_aliases
-from producers.tables import Source, from_frame
+from producers.files.delimited import from_text
+from producers.files.recordings import Opened, find, open_file, with_aliases
+from producers.files.tables import Source, from_frame
 
 Location = str | PathLike[str]
 

@@ -14,8 +14,8 @@ from monitor.board.fleet import Fleet
 from monitor.board.summary import overview
 from monitor.messages import Alert
 from monitor.service.feed import Feed
-from producers.exercise import Exercise
-from producers.instructor import Instructor
+from producers.simulation.exercise import Exercise
+from producers.simulation.instructor import Instructor
 
 TICK_S = 0.1
 BATCH = 2000  # snapshots a step. A machine that cannot keep up plays slower, and stays responsive

@@ -7,7 +7,7 @@ from monitor.engine.explain import Attribution, Explanation
 from monitor.errors import InputError
 from monitor.messages import Snapshot
 from monitor.plant import Plant
-from producers.recordings import Recording, snapshots
+from producers.files.recordings import Recording, snapshots
 
 LEADING = 8
 BAR = 20  # characters
@@ -43,7 +43,7 @@ def show(explanation: Explanation, plant: Plant) -> None:
 def page(explanation: Explanation, plant: Plant, recording: str) -> str:
     from plotly.graph_objects import Figure, Waterfall
 
-    from monitor.page import BLUE, MUTED, SERIES, document
+    from monitor.reports.page import BLUE, MUTED, SERIES, document
 
     figures = []
     for part in explanation.parts:

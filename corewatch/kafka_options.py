@@ -32,7 +32,7 @@ def _connect(
 ) -> Any:
     sasl_mechanism = sasl_mechanism.upper()
     settings = dict(locals())
-    from monitor.service.kafka import Connection
+    from monitor.kafka.connection import Connection
 
     return Connection(**settings)
 

@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from corewatch.timeline import printable
+from monitor.alarms.texts import duration
 from monitor.board.summary import LIKELY, Overview, Summary
-from monitor.engine.wording import duration
 from monitor.messages import Alert
 
 ROWS = 8

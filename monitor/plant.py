@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from monitor.alarms.rules import Rule
 from monitor.errors import InputError, describe
 from monitor.messages import NORMAL, UNKNOWN, Priority
-from monitor.rules import Rule
 
 FORMAT = 1
 BUILT_IN = Path(__file__).parent / "builtin" / "plant.toml"

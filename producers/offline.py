@@ -9,7 +9,7 @@ from monitor.batching import batched
 from monitor.bundle import Bundle
 from monitor.engine import Engine
 from monitor.messages import Assessment
-from producers.recordings import Recording, snapshots
+from producers.files.recordings import Recording, snapshots
 
 BATCH = 8192  # some 20 runs, which share the cost of each tick
 

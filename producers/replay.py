@@ -15,11 +15,11 @@ from aiokafka.errors import KafkaError
 
 from monitor.board.summary import SYNTHETIC
 from monitor.errors import InputError
+from monitor.kafka.connection import Connection
+from monitor.kafka.decoding import MAX_NAME, NAME
 from monitor.messages import Snapshot
-from monitor.service.decoding import MAX_NAME, NAME
-from monitor.service.kafka import Connection
-from producers.injection import Degradation
-from producers.recordings import Recording, snapshots
+from producers.files.recordings import Recording, snapshots
+from producers.simulation.injection import Degradation
 
 DELIVERY_TIMEOUT_S = 30
 IN_FLIGHT = 20_000  # snapshots that may await the broker's answer

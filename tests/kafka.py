@@ -27,6 +27,6 @@ def broker(kafka):
 
 @pytest.fixture
 def connection(broker):
-    from monitor.service.kafka import Connection
+    from monitor.kafka.connection import Connection
 
     return Connection(broker, f"test-{uuid.uuid4().hex[:8]}")

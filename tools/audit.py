@@ -10,8 +10,8 @@ import msgspec
 
 from monitor.bundle import Bundle
 from monitor.engine import Engine
+from monitor.kafka.connection import Connection
 from monitor.messages import Alert, Assessment, Snapshot
-from monitor.service.kafka import Connection
 from monitor.service.records import Rejection
 from tools.traffic import records_of
 

@@ -12,7 +12,7 @@ from playwright.async_api import Page, async_playwright
 
 from corewatch.demo import Demo
 from monitor.bundle import load_bundle
-from producers.exercise import Exercise
+from producers.simulation.exercise import Exercise
 
 REDRAW = 'dispatchEvent(new Event("redraw")), document.body.offsetHeight'
 REPEATS = 9

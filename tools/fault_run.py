@@ -18,8 +18,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from monitor.bundle import Bundle, load_bundle
+from monitor.kafka.connection import Connection
 from monitor.messages import Snapshot
-from monitor.service.kafka import Connection
 from monitor.service.settings import Settings
 from tools import traffic
 from tools.audit import Audit, audit

@@ -19,8 +19,8 @@ from statistics import median
 from msgspec.structs import replace
 
 from monitor.bundle import Bundle, load_bundle
+from monitor.kafka.connection import Connection
 from monitor.messages import NORMAL, Snapshot
-from monitor.service.kafka import Connection
 from tools import traffic
 from tools.broker import Broker
 from tools.workers import Worker, until

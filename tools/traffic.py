@@ -10,12 +10,12 @@ from aiokafka.errors import KafkaError
 from aiokafka.structs import RecordMetadata
 
 from monitor.bundle import Bundle
+from monitor.kafka.connection import Connection
 from monitor.messages import NORMAL, Snapshot
-from monitor.service.kafka import Connection
 from monitor.service.records import Keyed
 from monitor.service.settings import Settings
-from producers.drills import drill, sizes
-from producers.recordings import Recording
+from producers.files.recordings import Recording
+from producers.simulation.drills import drill, sizes
 from tools.workers import until
 
 

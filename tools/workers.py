@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import aiohttp
 
-from monitor.service.kafka import Connection
+from monitor.kafka.connection import Connection
 
 PATIENCE_S = 180
 

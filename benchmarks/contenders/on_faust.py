@@ -8,7 +8,7 @@ from typing import Any
 
 import faust
 
-from monitor.service.kafka import Connection
+from monitor.kafka.connection import Connection
 
 MODELS = "papers.pickle"  # in FOLDER, written by the benchmark that starts this program
 

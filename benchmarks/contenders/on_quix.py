@@ -17,9 +17,9 @@ from quixstreams.sinks import BatchingSink, SinkBatch
 
 from monitor.bundle import Bundle, load_bundle
 from monitor.engine import Engine
-from monitor.engine.windows import WINDOW
+from monitor.kafka.connection import Connection
 from monitor.messages import Assessment, Snapshot
-from monitor.service.kafka import Connection
+from monitor.models.windows import WINDOW
 
 decode, encode = msgspec.json.Decoder(Snapshot).decode, msgspec.json.encode
 

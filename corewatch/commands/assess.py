@@ -35,7 +35,8 @@ def command(
 ) -> None:
     """Assess recordings offline."""
     from monitor.bundle import load_bundle
-    from producers import offline, recordings
+    from producers import offline
+    from producers.files import recordings
 
     files = recordings.find(paths)
     models = load_bundle(bundle)

@@ -9,7 +9,7 @@ from corewatch.kafka_options import with_connection
 from corewatch.options import BundleFolder, Host, Port
 
 if TYPE_CHECKING:
-    from monitor.service.kafka import Connection
+    from monitor.kafka.connection import Connection
 
 
 @with_connection

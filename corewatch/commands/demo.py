@@ -31,8 +31,8 @@ def command(
     from corewatch.demo import Demo
     from monitor.board import server
     from monitor.bundle import load_bundle
-    from producers import recordings
-    from producers.exercise import FASTEST, MAX_UNITS, Exercise
+    from producers.files import recordings
+    from producers.simulation.exercise import FASTEST, MAX_UNITS, Exercise
 
     models = load_bundle(bundle)
     usual = min(max(models.plant.period_s, 1), FASTEST)

@@ -29,8 +29,8 @@ def command(
     from corewatch.explanation import history, page, show
     from monitor.bundle import load_bundle
     from monitor.engine.explain import explain
-    from producers.recordings import open_file, with_aliases
-    from producers.tables import key
+    from producers.files.recordings import open_file, with_aliases
+    from producers.files.tables import key
 
     check_output(out, PAGE)
     bundle = load_bundle(bundle_folder)

@@ -17,7 +17,7 @@ def command(
     from rich.console import Console
     from rich.progress import track
 
-    from export import fetch
+    from export.data import fetch
 
     registry, console = fetch.published(folders or ()), Console(stderr=True)
     files = fetch.fetch(registry, out, url or fetch.URL)

@@ -26,11 +26,11 @@ def init(
     force: Annotated[bool, Option("--force", help="Replace the profile if it exists.")] = False,
 ) -> None:
     """Draft a profile from recordings. Give all that you have: they set the ranges."""
-    from export.draft import draft
+    from export.data.draft import draft
+    from export.data.survey import survey
     from export.progress import tracked
-    from export.survey import survey
     from monitor.plant import load_plant
-    from producers.recordings import find
+    from producers.files.recordings import find
 
     check_output(out, (".toml",))
     if out.exists() and not force:

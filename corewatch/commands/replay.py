@@ -13,7 +13,7 @@ from corewatch.recording_options import Hold, Profile
 from monitor.errors import InputError
 
 if TYPE_CHECKING:
-    from monitor.service.kafka import Connection
+    from monitor.kafka.connection import Connection
     from producers.replay import Cue
 
 
@@ -56,7 +56,9 @@ def command(
     from monitor.board.summary import SYNTHETIC
     from monitor.bundle import load_bundle
     from monitor.plant import load_plant
-    from producers import injection, recordings, replay
+    from producers import replay
+    from producers.files import recordings
+    from producers.simulation import injection
 
     if not paths and not drill:
         raise InputError("expected a recording to replay, or a --drill")

@@ -19,10 +19,11 @@ def command(
     hold: Hold = None,
 ) -> None:
     """Write one HTML page on what happened in a recording, and what the monitor said."""
-    from monitor.board.debrief.course import Course
-    from monitor.board.debrief.report import report
     from monitor.bundle import load_bundle
-    from producers import offline, recordings
+    from monitor.reports.debrief.course import Course
+    from monitor.reports.debrief.report import report
+    from producers import offline
+    from producers.files import recordings
 
     check_output(out, PAGE)
     models = load_bundle(bundle)

@@ -9,7 +9,7 @@ from corewatch.options import BundleFolder, Host, Port
 from monitor.service.settings import Settings
 
 if TYPE_CHECKING:
-    from monitor.service.kafka import Connection
+    from monitor.kafka.connection import Connection
 
 
 @with_connection

@@ -154,7 +154,7 @@ def _source(
     from export.studies.runs import HELD_OUT, PAPER, Source
     from monitor.bundle import load_bundle
     from monitor.plant import load_plant
-    from producers.recordings import with_aliases
+    from producers.files.recordings import with_aliases
 
     bundle = None if profile and not folder else load_bundle(folder)
     plant = with_aliases(bundle.plant, profile) if bundle else load_plant(profile or Path())

@@ -22,7 +22,7 @@ def command(
     from monitor.plant import BUILT_IN
 
     with train_extra():
-        from export.training import QUICK, train
+        from export.training.train import QUICK, train
 
     check_destination(out)
     save_bundle(train(data, plant or BUILT_IN, effort * (QUICK if quick else 1), seed), out)

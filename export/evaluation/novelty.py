@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from export.dataset import Run
+from export.data.dataset import Run
 from export.evaluation.diagnosis import scores
 from export.evaluation.trials import assessed, noisy
-from export.normal import fit_scaling
-from export.training import QUICK, train_diagnosis, with_scenarios
+from export.training.normal import fit_scaling
+from export.training.train import QUICK, train_diagnosis, with_scenarios
 from monitor.bundle import Bundle
 from monitor.engine import Engine
 from monitor.errors import InputError

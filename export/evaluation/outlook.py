@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from export.evaluation.diagnosis import Bin, mean, reliability
 from export.evaluation.trials import Trial
+from monitor.alarms.rules import TRUE
 from monitor.messages import Prognosis
 from monitor.plant import Condition, Plant
-from monitor.rules import TRUE
 
 MOMENTS = (6, 30)  # ticks after the onset
 

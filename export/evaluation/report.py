@@ -12,7 +12,7 @@ from rich.text import Text
 
 from export.evaluation.diagnosis import Bin, Scores
 from export.evaluation.scoring import Evaluation
-from monitor.page import BLUE, MUTED, PAPER, Heading, Section, Table, document
+from monitor.reports.page import BLUE, MUTED, PAPER, Heading, Section, Table, document
 
 LEAD = (
     "Runs that the bundle did not train on, with noise and bias on every instrument. Tags count "

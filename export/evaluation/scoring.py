@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from export.dataset import Run, load_runs
+from export.data.dataset import Run, load_runs
 from export.evaluation.diagnosis import Bin, Scores, by_scenario, calibration, confusion, scores
 from export.evaluation.outlook import (
     ForecastScores,

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from export.dataset import Run
+from export.data.dataset import Run
 from monitor.engine import Engine
 from monitor.messages import Assessment
 from monitor.plant import Plant
-from producers.faults import FAULTS, offset, with_fault
-from producers.recordings import Recording
+from producers.files.recordings import Recording
+from producers.simulation.faults import FAULTS, offset, with_fault
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import msgspec
 import polars as pl
 
-from monitor.page import Heading, Section, Table, document
+from monitor.reports.page import Heading, Section, Table, document
 
 FORMAT = 1
 MAX_SHOWN_ROWS = 60

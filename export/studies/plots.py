@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from monitor.page import BLUE, PAPER, SERIES
+from monitor.reports.page import BLUE, PAPER, SERIES
 
 SEQUENTIAL = [[0, PAPER], [1, BLUE]]
 DIVERGING = [[0, BLUE], [0.5, PAPER], [1, SERIES[1]]]

@@ -14,18 +14,18 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
-from export.dataset import Run, list_entries, load_runs
+from export.data.dataset import Run, list_entries, load_runs
 from monitor.bundle import Bundle
 from monitor.errors import InputError
 from monitor.messages import Assessment
 from monitor.plant import Instrument, Plant
 from producers import offline
-from producers.faults import with_noise
-from producers.formats import read_tables
-from producers.headings import names_in
-from producers.recordings import Recording
-from producers.tables import key, naming, some
-from producers.tags import Tags
+from producers.files.formats import read_tables
+from producers.files.headings import names_in
+from producers.files.recordings import Recording
+from producers.files.tables import key, naming, some
+from producers.files.tags import Tags
+from producers.simulation.faults import with_noise
 
 PAPER, HELD_OUT = "paper", "held-out"
 HOLD_EVERY = 5

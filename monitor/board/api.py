@@ -19,7 +19,7 @@ from monitor.board.thresholds import thresholds
 from monitor.bundle import Bundle
 from monitor.engine.explain import explain
 from monitor.errors import InputError
-from monitor.page import PLOTLY
+from monitor.reports.page import PLOTLY
 
 STATIC = Path(__file__).parent / "static"
 MAX_BODY = 64 * 1024

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.alarms.rules import Rules
 from monitor.board.actions import ActionLog
 from monitor.board.history import History
-from monitor.engine.windows import WINDOW
 from monitor.messages import Alert, Assessment, Snapshot
+from monitor.models.windows import WINDOW
 from monitor.plant import Plant
-from monitor.rules import Rules
 
 HISTORY = 720
 MAX_UNITS = 20_000

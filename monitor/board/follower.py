@@ -15,10 +15,10 @@ from monitor.board.actions import Action
 from monitor.board.api import Board
 from monitor.board.fleet import Fleet
 from monitor.bundle import Bundle
+from monitor.kafka.connection import Connection
+from monitor.kafka.decoding import Decoder, Unusable
 from monitor.messages import Alert, Assessment
-from monitor.service.decoding import Decoder, Unusable
 from monitor.service.http import health_routes
-from monitor.service.kafka import Connection
 
 LOOK_BACK = 5000  # records of each partition of snapshots and assessments, at the start
 SURVEY_S = 2

@@ -3,11 +3,11 @@
 import numpy as np
 from msgspec import Struct
 
+from monitor.alarms.rules import FALSE, TRUE, Rules
 from monitor.board.fleet import Unit
 from monitor.board.wording import describe
 from monitor.messages import Assessment
 from monitor.plant import Plant
-from monitor.rules import FALSE, TRUE, Rules
 
 LIKELY = 0.5
 

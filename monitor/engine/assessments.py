@@ -5,10 +5,8 @@ from itertools import islice, repeat
 
 import numpy as np
 
+from monitor.alarms.safety import STATUSES, Safety, statuses
 from monitor.engine.findings import Findings
-from monitor.engine.safety import STATUSES, Safety, statuses
-from monitor.engine.sensors import GOOD, STATES
-from monitor.engine.tracking.transient import Verdict
 from monitor.messages import (
     UNKNOWN,
     Alert,
@@ -22,6 +20,8 @@ from monitor.messages import (
     Severity,
     Size,
 )
+from monitor.models.severity.transient import Verdict
+from monitor.models.validation import GOOD, STATES
 from monitor.plant import Plant
 
 RANKED = 3

@@ -11,8 +11,8 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.engine.unit import Unit
-from monitor.engine.windows import WINDOW, windows_at
 from monitor.messages import Snapshot
+from monitor.models.windows import WINDOW, windows_at
 
 
 class Arrival(Struct):

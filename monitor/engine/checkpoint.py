@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from monitor.alarms.lifecycle import Alarm
 from monitor.bundle import Bundle, Versioned
-from monitor.engine.alarms import Alarm
 from monitor.engine.clock import Clock
-from monitor.engine.tracking.transient import Transient
 from monitor.engine.unit import Unit, blank_state
 from monitor.errors import InputError
 from monitor.messages import Alert
+from monitor.models.severity.transient import Transient
 
 FORMAT = 1
 LEVELS = ("window", "last_level", "baseline")

@@ -4,8 +4,8 @@ import math
 
 from msgspec import Struct
 
-from monitor.engine.windows import WINDOW
 from monitor.messages import SetAside
+from monitor.models.windows import WINDOW
 
 TRUSTED_GAP = 6  # ticks. A longer step forward is believed once the next snapshot bears it out
 LONGEST_GAP = 100_000  # beyond it, as when it goes back, the clock must have been set

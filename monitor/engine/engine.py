@@ -7,24 +7,24 @@ from itertools import chain
 
 import numpy as np
 
+from monitor.alarms.conditions import Conditions
+from monitor.alarms.lifecycle import Annunciator, alarms_of
+from monitor.alarms.rules import TRUE, Rules
+from monitor.alarms.safety import Safety
+from monitor.alarms.texts import Wording
 from monitor.batching import batched
 from monitor.bundle import Bundle
-from monitor.engine.alarms import Annunciator, alarms_of
 from monitor.engine.assessments import Assessor, Draft
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.checkpoint import Checkpoints
-from monitor.engine.conditions import Conditions
+from monitor.engine.diagnosis import Tagger
 from monitor.engine.findings import Findings
-from monitor.engine.forecast import Forecaster
-from monitor.engine.roster import Roster
-from monitor.engine.safety import Safety
-from monitor.engine.scenario import Tagger
-from monitor.engine.sensors import GOOD, Validator
 from monitor.engine.unit import Unit, blank_state, state_type
-from monitor.engine.windows import Scaling
-from monitor.engine.wording import Wording
+from monitor.engine.units import Roster
 from monitor.messages import Alert, Assessment, SetAside, Snapshot
-from monitor.rules import TRUE, Rules
+from monitor.models.forecast.forecaster import Forecaster
+from monitor.models.validation import GOOD, Validator
+from monitor.models.windows import Scaling
 
 ROWS = 512  # snapshots that go through the stages together; more would not fit the cache
 PIECE = 128  # assessments that are handed on together

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.engine.batch import Batch
-from monitor.engine.forecast import Outlook
-from monitor.engine.scenario import Diagnosis
+from monitor.engine.diagnosis import Diagnosis
+from monitor.models.forecast.forecaster import Outlook
 
 
 class Findings(NamedTuple):

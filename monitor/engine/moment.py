@@ -12,14 +12,14 @@ from monitor.engine.assessments import Draft
 from monitor.engine.engine import Engine
 from monitor.engine.findings import Findings
 from monitor.engine.shapley import Game
-from monitor.engine.tracking.beam import Beams
-from monitor.engine.tracking.network import Slices, log_factors, normalised
-from monitor.engine.tracking.posterior import calibrated, scenario_odds
-from monitor.engine.tracking.revision import Proposal
-from monitor.engine.tracking.search import candidates
-from monitor.engine.tracking.sight import Sight, replay
-from monitor.engine.tracking.tracker import Tracker
-from monitor.engine.windows import Features
+from monitor.models.severity.beam import Beams
+from monitor.models.severity.network import Slices, log_factors, normalised
+from monitor.models.severity.posterior import calibrated, scenario_odds
+from monitor.models.severity.revision import Proposal
+from monitor.models.severity.search import candidates
+from monitor.models.severity.sight import Sight, replay
+from monitor.models.severity.tracker import Tracker
+from monitor.models.windows import Features
 
 OUT_OF_THE_RUNNING = 20  # nats behind the leader
 

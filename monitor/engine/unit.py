@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.engine.clock import Clock
-from monitor.engine.tracking.transient import Transient
-from monitor.engine.windows import WINDOW
 from monitor.messages import Alert
+from monitor.models.severity.transient import Transient
+from monitor.models.windows import WINDOW
 from monitor.plant import Plant
 
 

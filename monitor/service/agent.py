@@ -13,8 +13,8 @@ from typing import Any
 import faust
 from faust.transport.drivers.aiokafka import Consumer
 
+from monitor.kafka.connection import Connection
 from monitor.service.inbox import BATCH
-from monitor.service.kafka import Connection
 from monitor.service.settings import Settings
 from monitor.service.worker import Worker
 

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from monitor.engine import Engine
 from monitor.errors import InputError
+from monitor.kafka.decoding import Decoder, Reason, Unusable
 from monitor.messages import Alert, Assessment, Snapshot
 from monitor.service import silence
-from monitor.service.decoding import Decoder, Reason, Unusable
 from monitor.service.journal import Journal
 from monitor.service.metrics import WorkerMetrics
 from monitor.service.records import PROGRESS_KEY, UNIT_KEY, Checkpoint, Progress, Rejection, unpack

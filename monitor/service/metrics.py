@@ -19,9 +19,9 @@ from prometheus_client import (
     generate_latest,
 )
 
+from monitor.kafka.decoding import Reason
 from monitor.messages import Alert, Assessment, SetAside, Snapshot
 from monitor.plant import Plant
-from monitor.service.decoding import Reason
 from monitor.service.gauges import UnitGauges
 from monitor.service.http import health_routes
 from monitor.service.settings import Settings

@@ -7,8 +7,8 @@ from typing import Self
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.producer.message_accumulator import BatchBuilder
 
+from monitor.kafka.connection import Connection
 from monitor.service.journal import Commit
-from monitor.service.kafka import Connection
 from monitor.service.records import Keyed
 
 _closing: set[asyncio.Task[None]] = set()

@@ -22,9 +22,9 @@ from aiokafka.errors import KafkaError
 
 from monitor.engine import Engine
 from monitor.errors import InputError
+from monitor.kafka.connection import Connection
 from monitor.service.inbox import BATCH, Inbox
 from monitor.service.journal import Journal
-from monitor.service.kafka import Connection
 from monitor.service.ledger import Ledger
 from monitor.service.metrics import WorkerMetrics
 from monitor.service.outlet import Outlet

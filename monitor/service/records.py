@@ -7,8 +7,8 @@ from aiokafka import ConsumerRecord
 from msgspec import Struct
 
 from monitor.errors import InputError
+from monitor.kafka.decoding import Reason, Unusable
 from monitor.messages import Alert
-from monitor.service.decoding import Reason, Unusable
 
 FORMAT = 1
 PROGRESS_KEY = b"progress"

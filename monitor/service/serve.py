@@ -14,10 +14,10 @@ from aiohttp import web
 
 from monitor.bundle import Bundle
 from monitor.engine import Engine
+from monitor.kafka.connection import Connection
 from monitor.service import logs
 from monitor.service.agent import build_app
 from monitor.service.http import listening
-from monitor.service.kafka import Connection
 from monitor.service.metrics import WorkerMetrics
 from monitor.service.partition import Shared
 from monitor.service.settings import Settings

@@ -7,9 +7,9 @@ from rich.console import Console
 from corewatch import terminal
 from corewatch.demo import Demo
 from monitor.board.summary import overview
-from producers.drills import drill
-from producers.exercise import DRILL_ROWS, Exercise
-from producers.recordings import Recording
+from producers.files.recordings import Recording
+from producers.simulation.drills import drill
+from producers.simulation.exercise import DRILL_ROWS, Exercise
 from tests.board.running import call, corewatch, served, threaded, wait_for
 
 

@@ -5,11 +5,11 @@ import pytest
 from playwright.sync_api import expect
 from plotly.graph_objects import Figure, Scatter
 
-from monitor.board.debrief import figures
-from monitor.board.debrief.course import Course
-from monitor.board.debrief.report import report
-from monitor.page import Facts, Heading, Mark, Table, document
-from producers.drills import drill
+from monitor.reports.debrief import figures
+from monitor.reports.debrief.course import Course
+from monitor.reports.debrief.report import report
+from monitor.reports.page import Facts, Heading, Mark, Table, document
+from producers.simulation.drills import drill
 from tests.board.records import assessment
 from tests.board.running import corewatch
 

@@ -15,8 +15,8 @@ import corewatch as api
 from corewatch import timeline
 from monitor.engine import Engine
 from producers import offline
-from producers.drills import drill
-from producers.recordings import read
+from producers.files.recordings import read
+from producers.simulation.drills import drill
 from tests.corewatch.program import corewatch
 
 

@@ -5,11 +5,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from export.draft import draft
-from export.survey import survey
+from export.data.draft import draft
+from export.data.survey import survey
 from monitor.errors import InputError
 from monitor.plant import Plant, load_plant
-from producers.recordings import find, read
+from producers.files.recordings import find, read
 from tests.corewatch.program import corewatch
 
 

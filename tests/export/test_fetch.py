@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from export.fetch import fetch, published
+from export.data.fetch import fetch, published
 from monitor.errors import InputError
 from tests.corewatch.program import corewatch
 

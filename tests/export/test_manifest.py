@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from export.manifest import Entry, read_manifest
+from export.data.manifest import Entry, read_manifest
 from monitor.errors import InputError
 from tests.producers.small import PLANT
 

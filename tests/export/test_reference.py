@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from export.reference import posterior, time_slice
-from monitor.engine.tracking.beam import Beam, Beams
-from monitor.engine.tracking.network import Network
-from producers.drills import drill
+from export.training.reference import posterior, time_slice
+from monitor.models.severity.beam import Beam, Beams
+from monitor.models.severity.network import Network
+from producers.simulation.drills import drill
 
 AGES = np.array([0.5, 1, 2, 3.25, 6, 12, 40])
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from export.screening import pearson, permutation_scores, spearman
-from export.shapley import ranking, shap_values
+from export.training.screening import pearson, permutation_scores, spearman
+from export.training.shapley import ranking, shap_values
 
 
 @given(st.integers(0, 1000))

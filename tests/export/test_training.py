@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 import torch
 
-from export.dataset import load_runs
+from export.data.dataset import load_runs
+from export.data.outliers import unlike_neighbours
 from export.evaluation.report import page, show
 from export.evaluation.scoring import evaluate
-from export.fitting import to_onnx
-from export.forecaster import ForecastNet
-from export.normal import fit_scaling
-from export.outliers import unlike_neighbours
-from export.streams import Streams, Wear
-from export.training import train
-from export.trees import train_trees, trees_to_onnx
-from export.validator import ValidatorNet
+from export.training.fitting import to_onnx
+from export.training.forecaster import ForecastNet
+from export.training.normal import fit_scaling
+from export.training.streams import Streams, Wear
+from export.training.train import train
+from export.training.trees import train_trees, trees_to_onnx
+from export.training.validator import ValidatorNet
 from monitor.bundle import load_bundle, onnx_function, save_bundle
 from monitor.errors import InputError
 from monitor.plant import load_plant
-from producers.faults import with_noise
+from producers.simulation.faults import with_noise
 
 PROFILE = """
 format = 1

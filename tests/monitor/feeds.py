@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.engine import Engine
-from producers.recordings import Recording
+from producers.files.recordings import Recording
 
 ONSET = 30  # the last healthy row of a drill, by default
 

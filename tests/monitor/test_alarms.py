@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from monitor.engine.safety import STATUSES, Safety, statuses
-from monitor.rules import TRUE
-from producers.drills import drill
+from monitor.alarms.rules import TRUE
+from monitor.alarms.safety import STATUSES, Safety, statuses
+from producers.simulation.drills import drill
 from tests.monitor.feeds import assess, changes, raised
 
 
@@ -61,7 +61,9 @@ def test_the_stage_moves_on(loca):
     ],
 )
 def test_delay_and_deadband(engine, plant, monkeypatch, hydrogen, expected):
-    monkeypatch.setattr("monitor.engine.sensors.ACCUSE", np.inf)  # hydrogen alone is not credible
+    monkeypatch.setattr(
+        "monitor.models.validation.ACCUSE", np.inf
+    )
     values = np.tile([each.normal for each in plant.instruments], (len(hydrogen), 1))
     values[:, plant.tags.index("CNH2")] = hydrogen
     assert changes(assess(engine, values), "safety-function") == [

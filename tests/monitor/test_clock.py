@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from monitor.engine.clock import Clock
 from monitor.messages import Assessment, SetAside, Snapshot
-from producers.drills import drill
+from producers.simulation.drills import drill
 from tests.monitor.feeds import changes, snapshots
 
 REPEATED, LATE, SOON, JUMP, FORMER = SetAside

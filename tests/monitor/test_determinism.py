@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.messages import Assessment
-from producers.drills import drill, sizes
-from producers.faults import with_fault
+from producers.simulation.drills import drill, sizes
+from producers.simulation.faults import with_fault
 from tests.monitor.feeds import blanked, changes, labels, snapshots
 
 ROWS = 70

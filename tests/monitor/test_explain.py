@@ -10,7 +10,7 @@ from monitor.engine.explain import explain
 from monitor.engine.moment import Moment
 from monitor.engine.shapley import EXACT_UP_TO, shapley_values
 from monitor.errors import InputError
-from producers.drills import drill
+from producers.simulation.drills import drill
 from tests.monitor.feeds import blanked, snapshots
 
 

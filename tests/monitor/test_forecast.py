@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from producers.drills import drill
+from producers.simulation.drills import drill
 from tests.monitor.feeds import ONSET, assess, blanked, changes, raised
 
 

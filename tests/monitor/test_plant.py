@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.alarms.rules import FALSE, TRUE, UNSURE, Rule
 from monitor.bundle import check_destination, load_bundle
 from monitor.errors import InputError
 from monitor.plant import BUILT_IN, load_plant
-from monitor.rules import FALSE, TRUE, UNSURE, Rule
 
 MISTAKES = [
     ("format = 1", "format = 2", "expected profile format 1, got 2"),

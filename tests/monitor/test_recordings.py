@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from producers.faults import with_noise
-from producers.recordings import read
+from producers.files.recordings import read
+from producers.simulation.faults import with_noise
 from tests.monitor.feeds import assess, changes, labels
 
 

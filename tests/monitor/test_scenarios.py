@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.errors import InputError
-from producers.drills import drill, sizes
+from producers.simulation.drills import drill, sizes
 from tests.monitor.feeds import ONSET, assess, blanked, changes, labels, raised, snapshots
 
 SIZED = ["LOCA", "SLBIC", "SGATR", "SGBTR", "FLB", "LLB", "LR", "RI"]

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.engine.quantiles import quantiles
-from monitor.engine.tracking.beam import Beams
-from monitor.engine.tracking.search import Search, candidates
-from producers.drills import drill
+from monitor.models.quantiles import quantiles
+from monitor.models.severity.beam import Beams
+from monitor.models.severity.search import Search, candidates
+from producers.simulation.drills import drill
 from tests.monitor.feeds import ONSET
 
 

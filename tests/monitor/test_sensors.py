@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.messages import Snapshot
-from producers.drills import drill
-from producers.faults import with_fault
+from producers.simulation.drills import drill
+from producers.simulation.faults import with_fault
 from tests.monitor.feeds import assess, blanked, changes, labels, raised
 
 

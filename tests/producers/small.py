@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from monitor.plant import Plant
-from producers.recordings import read
+from producers.files.recordings import read
 
 PROFILE = """
 format = 1

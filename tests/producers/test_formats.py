@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 from monitor.errors import InputError
 from monitor.plant import Instrument
-from producers import delimited, formats, headings, layouts, samples
-from producers.recordings import find, open_file, read
+from producers.files import delimited, formats, headings, layouts, samples
+from producers.files.recordings import find, open_file, read
 from tests.needs import program
 from tests.producers.small import NAN, PLANT, read_text, same
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from monitor.errors import InputError
 from monitor.messages import Snapshot
 from producers import replay
-from producers.injection import Degradation, Failure, parse_drill, parse_failure
-from producers.recordings import Recording
+from producers.files.recordings import Recording
+from producers.simulation.injection import Degradation, Failure, parse_drill, parse_failure
 from tests.corewatch.program import PROGRAM, corewatch
 from tests.producers.small import PLANT, same
 from tools.traffic import records_of

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from monitor.errors import InputError
-from producers.recordings import read, with_aliases
-from producers.units import conversion
+from producers.files.recordings import read, with_aliases
+from producers.files.units import conversion
 from tests.producers.small import NAN, PLANT, PROFILE, read_text, same
 
 PSIG_2235 = (2235 * 6894.757293168 + 101_325) / 1e5
@@ -62,7 +62,7 @@ def test_what_is_no_unit_is_not_evaluated(unit):
 
 def test_pint_is_not_loaded_for_a_file_in_the_profiles_units(tmp_path):
     (tmp_path / "a.csv").write_text("time,P (bar)\n0,150\n")
-    code = "import sys, pathlib, monitor.plant as m, producers.recordings as r\n"
+    code = "import sys, pathlib, monitor.plant as m, producers.files.recordings as r\n"
     code += "r.read(pathlib.Path(sys.argv[1]), m.load_plant()); assert 'pint' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, tmp_path / "a.csv"], check=True)
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.errors import InputError
-from producers import resample as resampling
-from producers.samples import LongSamples, WideSamples
+from producers.files import resample as resampling
+from producers.files.samples import LongSamples, WideSamples
 from tests.producers.small import NAN, read_text, same
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from monitor.service.decoding import MAX_BYTES, MAX_DEPTH, MAX_NAME, MAX_TAGS, Reason
+from monitor.kafka.decoding import MAX_BYTES, MAX_DEPTH, MAX_NAME, MAX_TAGS, Reason
 
 
 def record(fields, **changes):

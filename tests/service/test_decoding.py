@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.kafka.decoding import MAX_DEPTH, MAX_TAGS, Decoder, Reason, Unusable
 from monitor.messages import Snapshot
-from monitor.service.decoding import MAX_DEPTH, MAX_TAGS, Decoder, Reason, Unusable
 from tests.service.spoilers import SPOILERS
 
 GOOD = {"unit": "u", "time": 10, "values": {"P": 155.0, "TAVG": 300}}

@@ -7,8 +7,8 @@ import pytest
 from aiokafka.admin import NewTopic
 
 from monitor.errors import InputError
-from monitor.service.kafka import Connection
-from monitor.service.topics import TOPICS
+from monitor.kafka.connection import Connection
+from monitor.kafka.topics import TOPICS
 from tests.kafka import USERS
 from tests.needs import program
 from tools.workers import until

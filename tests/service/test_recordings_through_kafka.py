@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from monitor.service.kafka import Connection
+from monitor.kafka.connection import Connection
 from tests.needs import program
 from tools.traffic import drained
 from tools.workers import Worker

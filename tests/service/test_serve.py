@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from monitor.bundle import PROFILE, load_bundle, save_bundle
 from monitor.engine import Engine
-from monitor.service.kafka import Connection
+from monitor.kafka.connection import Connection
+from monitor.kafka.topics import TOPICS
 from monitor.service.outlet import Outlet
-from monitor.service.topics import TOPICS
 from tests.kafka import USERS
 from tests.service.spoilers import LARGE, SMALL
 from tools import traffic

@@ -9,14 +9,14 @@ from plotly.subplots import make_subplots
 from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 
-from export.fitting import DEVICE
-from export.screening import pearson, permutation_scores, spearman
-from export.shapley import importance, ranking, shap_values
 from export.studies import plots
 from export.studies.findings import Findings
 from export.studies.forecast.networks import Changes, Forecaster
 from export.studies.forecast.windows import Windows, some_of
-from monitor.page import BLUE, SERIES
+from export.training.fitting import DEVICE
+from export.training.screening import pearson, permutation_scores, spearman
+from export.training.shapley import importance, ranking, shap_values
+from monitor.reports.page import BLUE, SERIES
 
 SAMPLE = 4000  # windows for the screening
 EXPLAINED, BACKGROUND = 200, 500  # windows for SHAP

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from export.fitting import DEVICE, tensor
 from export.progress import tracked
 from export.studies.forecast.windows import Windows, some_of
 from export.studies.recurrent import Cell, Recurrent
+from export.training.fitting import DEVICE, tensor
 
 CHECKS = 20  # of the validation error in one training; the best weights are kept
 VALIDATION_WINDOWS = 2000

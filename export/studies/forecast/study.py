@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 import polars as pl
 
-from export.dataset import Run
+from export.data.dataset import Run
 from export.studies import plots
 from export.studies.findings import Findings
 from export.studies.forecast import arimax, features
@@ -17,8 +17,8 @@ from export.studies.forecast.windows import Windows, cut
 from export.studies.runs import HELD_OUT, PAPER, Source, resolve, typical
 from monitor.errors import InputError
 from monitor.messages import NORMAL
-from monitor.page import INK
 from monitor.plant import Plant
+from monitor.reports.page import INK
 
 PAPER_TARGETS = {"LOCA": "P", "SLBIC": "WRCA"}
 MODELS = ("persistence", "ARIMAX", "LSTM", "GRU", "GRUS", "bundle")

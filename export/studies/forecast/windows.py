@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from export.dataset import Run
+from export.data.dataset import Run
 from export.studies.runs import after_onset
 from monitor.errors import InputError
 from monitor.plant import Plant

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import mutual_info_score, r2_score
 
-from export.screening import pearson, spearman
 from export.studies import plots
 from export.studies.findings import Findings, Row
 from export.studies.network import figures
 from export.studies.network.graph import SEVERITY, sensors_of
 from export.studies.network.model import Columns, Network
-from monitor.page import Facts
+from export.training.screening import pearson, spearman
+from monitor.reports.page import Facts
 
 TAIL = 0.05
 LIKELY_CAUSES = 3

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from export.studies.network.graph import SEVERITY, Graph
 from export.studies.plots import figure
-from monitor.page import BLUE, INK, MUTED, PAPER, SERIES
+from monitor.reports.page import BLUE, INK, MUTED, PAPER, SERIES
 
 MAX_POINTS = 4000
 

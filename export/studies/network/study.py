@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from export.dataset import Run
+from export.data.dataset import Run
 from export.progress import tracked
 from export.studies.findings import Findings
 from export.studies.network.analysis import Analysis, Prediction, predict, scores

@@ -10,7 +10,7 @@ from export.studies.tree import figures, selection
 from export.studies.tree.reading import Reading
 from export.studies.tree.samples import Samples
 from export.studies.tree.selection import METRICS, SIDES, TEST, Candidate, Problem
-from monitor.page import Facts, Table
+from monitor.reports.page import Facts, Table
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from export.studies.plots import SEQUENTIAL, figure, heat_map, with_unit
 from export.studies.tree.paths import Bounds, Node
 from export.studies.tree.samples import Samples
 from export.studies.tree.selection import MIN_PRECISION, TEST, TRAIN, Candidate
-from monitor.page import BAND, BLUE, GRID, MUTED, SERIES
+from monitor.reports.page import BAND, BLUE, GRID, MUTED, SERIES
 
 COLOURS = (*SERIES, *qualitative.Dark2)
 MAX_TRACES = 16

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from export.dataset import Run
+from export.data.dataset import Run
 from export.studies.runs import ages, owners, tape_rows
 from monitor.errors import InputError
 from monitor.plant import Plant
-from producers.formats import read_tables
-from producers.headings import TIME
-from producers.numbers import Numbers, look_numeric
-from producers.tables import Table, key, naming, some
-from producers.tags import split_unit
+from producers.files.formats import read_tables
+from producers.files.headings import TIME
+from producers.files.numbers import Numbers, look_numeric
+from producers.files.tables import Table, key, naming, some
+from producers.files.tags import split_unit
 
 MAX_CELLS = 50_000_000
 MAX_CLASSES = 100

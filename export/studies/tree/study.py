@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from export.dataset import Run
+from export.data.dataset import Run
 from export.studies.findings import Findings
 from export.studies.runs import HELD_OUT, PAPER, Source, resolve, tape_rows, typical
 from export.studies.tree.analysis import Settings, analyse

@@ -1,0 +1,1 @@
+"""Recorded runs, listed, read, checked and split, and profiles drafted from them."""

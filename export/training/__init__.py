@@ -1,0 +1,1 @@
+"""Fits each model of a bundle. `train` puts them together."""

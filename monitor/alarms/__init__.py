@@ -1,0 +1,1 @@
+"""Rules over the readings, the alarms' conditions, their lifecycle and their texts."""

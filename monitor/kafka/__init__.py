@@ -1,0 +1,1 @@
+"""What every Kafka client shares: the connection, the topics and decoding."""

@@ -1,0 +1,1 @@
+"""The detection and diagnosis layers' models."""

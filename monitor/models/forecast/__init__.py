@@ -1,0 +1,1 @@
+"""Forecasts and prognosis with GRUS."""

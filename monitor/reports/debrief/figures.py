@@ -1,0 +1,114 @@
+"""The debrief's charts. They share one time axis, so they can be read against each other."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from plotly.graph_objects import Bar, Figure, Scatter
+
+from monitor.board.thresholds import Threshold
+from monitor.reports.debrief.course import Course, Spell
+from monitor.reports.page import BAND, BLUE, GRID, INK, MUTED, ORANGE, PAPER, RED, YELLOW
+
+POINTS = 3000
+SPELLS = 2000
+LEFT = 110  # pixels, the same for all so that the time axes line up
+COLOURS = {
+    "green": GRID,
+    "normal": GRID,
+    "yellow": YELLOW,
+    "orange": ORANGE,
+    "red": RED,
+    "unknown": "#c9a6dc",
+}
+
+
+def chart(course: Course, title: str, unit: str, traces: Iterable[Scatter | Bar]) -> Figure:
+    span = [course.times[0], course.times[-1] + course.plant.period_s]
+    layout = {
+        "title": {"text": title},
+        "height": 250,
+        "showlegend": False,
+        "margin": {"l": LEFT, "t": 44, "b": 40},
+        "xaxis": {"range": span, "ticksuffix": " s", "exponentformat": "none"},
+        "yaxis": {"title": {"text": unit}},
+    }
+    return Figure(list(traces), layout)
+
+
+def line(course: Course, column: int) -> Scatter:
+    rows = _thinned(course, np.column_stack([course.times, course.values[:, column]]))
+    return Scatter(x=rows[:, 0], y=rows[:, 1], name="reading", line={"color": INK, "width": 1.4})
+
+
+def band(course: Course, rows: np.ndarray, name: str) -> list[Scatter]:
+    """Each unbroken stretch is a shape of its own: plotly's fill would bridge the gaps."""
+    rows = _thinned(course, rows)
+    parts = np.split(rows, np.flatnonzero(np.isnan(rows[:, 1])) + 1)
+    gap = [[np.nan, np.nan]]
+    whole = [part[~np.isnan(part[:, 1])] for part in parts]
+    outline = np.vstack([e for part in whole for e in (part[:, [0, 2]], part[::-1, [0, 3]], gap)])
+    shade = {"fill": "toself", "fillcolor": BAND, "mode": "none", "hoverinfo": "skip"}
+    return [
+        Scatter(x=outline[:, 0], y=outline[:, 1], **shade),
+        Scatter(x=rows[:, 0], y=rows[:, 1], name=name, mode="lines", line={"color": BLUE}),
+    ]
+
+
+def _thinned(course: Course, rows: np.ndarray) -> np.ndarray:
+    """About POINTS rows, with each stretch's extremes, and NaN at a gap or a lost reading."""
+    gaps = np.flatnonzero(np.diff(rows[:, 0]) > 1.5 * course.plant.period_s) + 1
+    breaks = np.full((len(gaps), rows.shape[1]), np.nan)
+    breaks[:, 0] = rows[gaps, 0]
+    rows = np.insert(rows, gaps, breaks, axis=0)
+    if len(rows) <= POINTS:
+        return rows
+    kept = {0, len(rows) - 1}
+    for part in np.array_split(np.arange(len(rows)), POINTS // 3):
+        order = part[np.argsort(rows[part, 1])]  # NaN sorts last
+        known = order[~np.isnan(rows[order, 1])]
+        kept.update([*known[:1], *known[-1:], order[-1]])
+    return rows[sorted(kept)]
+
+
+def with_limits(figure: Figure, limits: Sequence[Threshold], values: np.ndarray) -> Figure:
+    """Far limits are left to the title, so that they do not flatten the trend."""
+    if len(values := values[np.isfinite(values)]):
+        reach = np.ptp(values) / 2
+        for limit in limits:
+            if values.min() - reach <= limit.value <= values.max() + reach:
+                figure.add_hline(limit.value, line={"color": "#8a5a1e", "dash": "dash", "width": 1})
+    return figure
+
+
+def with_moment(figure: Figure, time: float, text: str) -> Figure:
+    style = {"color": MUTED, "dash": "dot", "width": 1}
+    return figure.add_vline(time, line=style, annotation_text=text, annotation_position="top right")
+
+
+def strips(course: Course, lanes: Mapping[str, list[Spell]]) -> Figure:
+    """A lane for each thing that has states. Every spell is named as well as coloured."""
+    bars = [_lane(name, spells, course.plant.period_s) for name, spells in lanes.items()]
+    return chart(course, "States over time", "", bars).update_layout(
+        barmode="overlay",
+        bargap=0.15,
+        height=100 + 32 * len(lanes),
+        yaxis={"autorange": "reversed", "type": "category"},
+        uniformtext={"mode": "hide", "minsize": 11},
+    )
+
+
+def _lane(name: str, spells: list[Spell], period_s: float) -> Bar:
+    spells = sorted(spells, key=lambda each: each.start - each.end)[:SPELLS]
+    return Bar(
+        orientation="h",
+        y=[name] * len(spells),
+        base=[each.start for each in spells],
+        x=[each.end - each.start + period_s for each in spells],
+        text=[each.state for each in spells],
+        marker={"color": [COLOURS.get(each.state, "#aebfd1") for each in spells]},
+        marker_line={"color": PAPER, "width": 1},
+        textposition="inside",
+        insidetextanchor="start",
+        textangle=0,
+        hovertemplate="%{text}, from %{base} s<extra></extra>",
+    )

@@ -1,0 +1,1 @@
+"""The reader: recordings as people save them, to snapshots."""

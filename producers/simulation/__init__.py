@@ -1,0 +1,1 @@
+"""Drills, instrument faults and exercises. None of it is plant data."""
