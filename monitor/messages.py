@@ -87,6 +87,50 @@ class Severity(Struct, gc=False):
     restore: str | None = None  # the lost instrument that would narrow the interval most
 
 
+class Fault(Struct, gc=False):
+    """One fault that is believed present."""
+
+    label: str
+    probability: float
+    onset: float | None  # on the plant's clock
+    severity: Severity | None
+
+
+class Estimate(Struct, gc=False):
+    """A quantity that no instrument reads, with a 90% band. It is as trusted as the forecast."""
+
+    median: float
+    low: float
+    high: float
+
+
+class Barrier(Struct, gc=False):
+    status: Literal["intact", "challenged", "lost", "unknown"]
+    basis: str = ""  # the readings, estimates or faults behind any status but intact
+
+
+class Learnt(Struct, gc=False):
+    """How one instrument reads on this unit, in its own unit, or as a share where relative."""
+
+    offset: float  # from the plant that the models were trained on
+    scatter: float
+    correlation_s: float  # how long its noise takes to forget
+
+
+class Calibration(Struct, gc=False, omit_defaults=True):
+    """What the unit has learnt of its own normal."""
+
+    progress: float  # from 0 to 1; under 1 it is still learning
+    instruments: dict[str, Learnt] | None = None  # given now and then, since it changes slowly
+
+
+class Departure(Struct, gc=False, omit_defaults=True):
+    """How far the unit is from normal operation."""
+
+    score: float  # over 1, it has left normal operation
+    expected: dict[str, float] | None = None  # then, what the instruments that show it should read
+
+
 class Forecast(Struct, gc=False):
     """For each instrument, one value per horizon. `low` and `high` bound 90% of readings."""
 
@@ -121,6 +165,12 @@ class Assessment(Struct, gc=False):
     alerts: list[Alert]  # the changes that this snapshot caused
     standing: list[str]  # the ids of the engine's alarms that stand after it
     last: bool = False
+    faults: list[Fault] = []  # most serious first; `scenario` and `severity` describe the first
+    unexplained: bool = False  # something is happening that no named fault accounts for
+    inferred: dict[str, Estimate] = {}
+    barriers: dict[str, Barrier] = {}
+    calibration: Calibration | None = None
+    departure: Departure | None = None
     format: int = FORMAT
 
 

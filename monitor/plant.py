@@ -63,6 +63,15 @@ class ScenarioKind(Table, frozen=True):
     size_per_point: Positive = 1.0
 
 
+class Quantity(Table, frozen=True):
+    """Something that the training runs hold and the feed does not: the sum of some variables."""
+
+    name: Name
+    description: str
+    unit: str
+    variables: Annotated[tuple[Name, ...], Meta(min_length=1)]
+
+
 class Outlook(Table, frozen=True):
     """What to forecast, and how far."""
 
@@ -97,6 +106,7 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
     forecast: Outlook
     instruments: Annotated[tuple[Instrument, ...], Meta(min_length=1, max_length=MAX_INSTRUMENTS)]
     scenarios: tuple[ScenarioKind, ...] = ()
+    inferred: tuple[Quantity, ...] = ()
     events: tuple[Condition, ...] = ()  # prognosis says whether and when they will happen
     limits: tuple[Condition, ...] = ()  # a forecast that crosses one raises an alert
     stages: tuple[Condition, ...] = ()  # the last that holds is the unit's stage
