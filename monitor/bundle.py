@@ -1,4 +1,8 @@
-"""A bundle: a folder with a plant profile, its models, and a manifest that vouches for them."""
+"""A bundle: a folder with a plant profile, its models, and a manifest that lists them.
+
+A model is one file, NAME.onnx or NAME.npz, and any may be absent. Format 1 had the same manifest
+with a fixed set of models, so it opens as it is.
+"""
 
 import io
 from collections.abc import Callable
@@ -7,27 +11,20 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from monitor.errors import InputError, describe
 from monitor.plant import BUILT_IN, Plant, load_plant
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 PROFILE = "plant.toml"
-FILES = (
-    PROFILE,
-    "normal.npz",
-    "validator.onnx",
-    "tagger.onnx",
-    "network.npz",
-    "forecaster.onnx",
-    "drills.npz",
-)
+
+FileName = Annotated[str, Meta(pattern=r"^(plant\.toml|[\w-]+\.(onnx|npz))$")]
 
 
 class Versioned(Struct):
@@ -35,7 +32,7 @@ class Versioned(Struct):
 
 
 class Manifest(Versioned):
-    checksums: dict[str, str]
+    checksums: dict[FileName, str]  # of the profile, and of each model that the bundle has
     runs: dict[str, dict[str, str]]  # those trained on and calibrated on, with their checksums
     training: dict[str, Any]  # settings, scores, and the forecaster's ranking of its inputs
 
@@ -56,12 +53,24 @@ class Bundle:
     def id(self) -> str:
         return sha256(msgspec.json.encode(self.manifest.checksums)).hexdigest()[:16]
 
+    @property
+    def models(self) -> list[str]:
+        return sorted({Path(name).stem for name in self.files if name != PROFILE})
+
+    def has(self, name: str) -> bool:
+        return name in self.models
+
     def arrays(self, name: str) -> dict[str, np.ndarray]:
-        return dict(np.load(io.BytesIO(self.files[f"{name}.npz"]), allow_pickle=False))
+        return dict(np.load(io.BytesIO(self._file(name, ".npz")), allow_pickle=False))
 
     def model(self, name: str) -> Callable[[np.ndarray], list[np.ndarray]]:
         """An ONNX model, as a function from its one input to its outputs."""
-        return onnx_function(self.files[f"{name}.onnx"])
+        return onnx_function(self._file(name, ".onnx"))
+
+    def _file(self, name: str, kind: str) -> bytes:
+        if name + kind not in self.files:
+            raise InputError(f"this needs a bundle with {name}; it has {', '.join(self.models)}")
+        return self.files[name + kind]
 
 
 def onnx_function(model: bytes) -> Callable[[np.ndarray], list[np.ndarray]]:
@@ -83,7 +92,8 @@ def packed(arrays: dict[str, Any]) -> bytes:
 def check_destination(folder: Path) -> None:
     """Before the long work: the folder can be made, and saving would replace only a bundle."""
     folder.mkdir(parents=True, exist_ok=True)
-    if taken := [name for name in (MANIFEST, *FILES) if (folder / name).exists()]:
+    paths = [folder / MANIFEST, folder / PROFILE, *folder.glob("*.onnx"), *folder.glob("*.npz")]
+    if taken := [path.name for path in paths if path.exists()]:
         try:
             _read_manifest(folder)
         except InputError as error:
@@ -95,19 +105,22 @@ def check_destination(folder: Path) -> None:
 def save_bundle(bundle: Bundle, folder: Path) -> None:
     """All is written before anything is replaced, so a full disk leaves the old bundle whole."""
     folder.mkdir(parents=True, exist_ok=True)
+    former = _read_manifest(folder).checksums if (folder / MANIFEST).exists() else {}
     files = bundle.files | {MANIFEST: msgspec.json.format(msgspec.json.encode(bundle.manifest))}
     with TemporaryDirectory(dir=folder) as staging:
         for name, data in files.items():
             Path(staging, name).write_bytes(data)
         for name in files:
             Path(staging, name).replace(folder / name)
+    for name in former.keys() - files.keys():
+        (folder / name).unlink(missing_ok=True)
 
 
 def load_bundle(folder: Path | None = None) -> Bundle:
     folder = folder or BUILT_IN.parent
     manifest = _read_manifest(folder)
     try:
-        files = {name: (folder / name).read_bytes() for name in FILES}
+        files = {name: (folder / name).read_bytes() for name in {PROFILE, *manifest.checksums}}
     except OSError as error:
         raise InputError(describe(error)) from error
     bundle = Bundle(load_plant(folder / PROFILE), files, manifest.runs, manifest.training)
@@ -126,8 +139,8 @@ def _read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}")
     text = path.read_bytes()
     try:
-        if (found := msgspec.json.decode(text, type=Versioned).format) != FORMAT:
-            raise InputError(f"{path}: expected bundle format {FORMAT}, got {found}")
+        if (found := msgspec.json.decode(text, type=Versioned).format) not in (1, FORMAT):
+            raise InputError(f"{path}: expected bundle format 1 or {FORMAT}, got {found}")
         return msgspec.json.decode(text, type=Manifest)
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {error}") from error

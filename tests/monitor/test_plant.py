@@ -64,8 +64,8 @@ def test_a_changed_file_is_refused(copy):
 
 
 def test_a_later_format_is_refused(copy):
-    (copy / "manifest.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="expected bundle format 1, got 2"):
+    (copy / "manifest.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(InputError, match="expected bundle format 1 or 2, got 3"):
         load_bundle(copy)
 
 
