@@ -61,9 +61,7 @@ def test_the_stage_moves_on(loca):
     ],
 )
 def test_delay_and_deadband(engine, plant, monkeypatch, hydrogen, expected):
-    monkeypatch.setattr(
-        "monitor.models.validation.ACCUSE", np.inf
-    )
+    monkeypatch.setattr("monitor.models.validation.ACCUSE", np.inf)
     values = np.tile([each.normal for each in plant.instruments], (len(hydrogen), 1))
     values[:, plant.tags.index("CNH2")] = hydrogen
     assert changes(assess(engine, values), "safety-function") == [
