@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint kafka bench
+.PHONY: demo test test-long lint kafka bench
 
 demo: $(VENV)/.runtime  ## Synthetic drills on a few units, in the terminal and on a page
 	$(BIN)/corewatch demo $(ARGS)
 
-test: $(VENV)/.development
-	$(BIN)/pytest $(ARGS)
+test: $(VENV)/.development  ## The quick tests, real Kafka included
+	$(BIN)/pytest -m "not long" --numprocesses 2 --dist loadfile $(ARGS)
+
+test-long: $(VENV)/.development  ## Faults, soaks, training and the whole stack, one at a time
+	$(BIN)/pytest -m long $(ARGS)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check

@@ -14,6 +14,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """The quick run does not import a module that is long as a whole: torch alone takes seconds."""
+    if config.option.markexpr == "not long" and collection_path.match("test_*.py"):
+        return b"\npytestmark = pytest.mark.long\n" in collection_path.read_bytes() or None
+
+
 @pytest.fixture(scope="session")
 def plant():
     from monitor.plant import load_plant

@@ -16,6 +16,8 @@ from monitor.engine import Engine
 from tests.needs import need
 from tools import traffic
 
+pytestmark = pytest.mark.long
+
 ROUNDS = 16
 NAMES = [name for name in throughput.CONTENDERS if not name.startswith("Corewatch,")]
 

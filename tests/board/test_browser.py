@@ -3,6 +3,7 @@
 import re
 import signal
 
+import pytest
 from aiohttp import web
 from msgspec.structs import replace
 from playwright.sync_api import expect
@@ -22,6 +23,7 @@ def press(page, name):
     page.get_by_role("button", name=re.compile(f"^{name}")).first.click()
 
 
+@pytest.mark.long
 def test_an_instructor_runs_an_exercise(page, tmp_path):
     with served(tmp_path / "log", "demo") as (demo, address):
         page.goto(address)
@@ -108,6 +110,7 @@ def test_an_event_is_not_ruled_out_without_its_instrument(page, bundle):
         page.goto("about:blank")
 
 
+@pytest.mark.long
 def test_a_thousand_units_behind_a_token(page, bundle):
     fleet, token = Fleet(bundle.plant, 30), "as+base64/writes+it=="
     for number in range(999):

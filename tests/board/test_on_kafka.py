@@ -4,11 +4,14 @@ import asyncio
 import signal
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.board.running import call, corewatch, served, wait_for
 from tools.broker import Broker
 from tools.workers import Worker, until
+
+pytestmark = pytest.mark.long
 
 UNITS = 12
 

@@ -33,6 +33,7 @@ def test_text_stays_text_in_every_part_of_a_page(page, tmp_path):
     assert page.locator("main a[href], main a[*|href]").count() == 0
 
 
+@pytest.mark.long
 def test_the_debrief_of_a_loss_of_coolant(page, bundle, tmp_path):
     values = drill(bundle, "LOCA", 60, onset_s=100, duration_s=900)
     values[40:50, bundle.plant.tags.index("TRB")] = np.nan

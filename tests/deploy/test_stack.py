@@ -22,6 +22,8 @@ from tests.board.running import call, corewatch, printed_address, process, threa
 from tests.needs import program
 from tools.broker import free_port
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]

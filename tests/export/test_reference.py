@@ -10,6 +10,8 @@ from monitor.models.severity.beam import Beam, Beams
 from monitor.models.severity.network import Network
 from producers.simulation.drills import drill
 
+pytestmark = pytest.mark.long
+
 AGES = np.array([0.5, 1, 2, 3.25, 6, 12, 40])
 
 

@@ -8,6 +8,8 @@ from scipy import stats
 from export.training.screening import pearson, permutation_scores, spearman
 from export.training.shapley import ranking, shap_values
 
+pytestmark = pytest.mark.long
+
 
 @given(st.integers(0, 1000))
 def test_correlations_agree_with_scipy_despite_ties(seed):

@@ -23,6 +23,8 @@ from monitor.errors import InputError
 from monitor.plant import load_plant
 from producers.simulation.faults import with_noise
 
+pytestmark = pytest.mark.long
+
 PROFILE = """
 format = 1
 name = "Tank"

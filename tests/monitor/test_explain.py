@@ -4,7 +4,6 @@ import sys
 
 import numpy as np
 import pytest
-import shap
 
 from monitor.engine.explain import explain
 from monitor.engine.moment import Moment
@@ -39,7 +38,10 @@ def test_the_instruments_that_give_a_fault_away_lead(bundle, plant):
 
 @pytest.mark.parametrize(("players", "tolerance"), [(6, 1e-6), (EXACT_UP_TO + 1, 0.05)])
 @pytest.mark.parametrize("output", ["scenario", "severity", "forecast"])
+@pytest.mark.long
 def test_agreement_with_the_shap_library(bundle, plant, output, players, tolerance):
+    import shap
+
     moment = Moment(bundle)
     moment.assess(snapshots(plant, drill(bundle, "LOCA", 20, duration_s=350)))
     whole = moment.forecast(0, 2) if output == "forecast" else getattr(moment, output)
@@ -59,6 +61,7 @@ def test_an_instrument_that_is_not_forecast(bundle):
         explain(bundle, [], "RM1")
 
 
+@pytest.mark.long
 def test_the_command_needs_no_train_extra(nppad, tmp_path):
     guard = "import sys; sys.modules.update(dict.fromkeys(['torch', 'shap', 'scipy', 'sklearn']))"
     program = [sys.executable, "-c", f"{guard}; from corewatch.cli import main; main()", "explain"]

@@ -27,6 +27,8 @@ from tools.fault_run import fault_run, fleet
 from tools.soak import soak
 from tools.workers import Worker, until
 
+pytestmark = pytest.mark.long
+
 
 def in_loop(test):
     return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))

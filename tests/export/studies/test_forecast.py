@@ -12,6 +12,8 @@ from export.studies.runs import Source
 from monitor.errors import InputError
 from monitor.plant import load_plant
 
+pytestmark = pytest.mark.long
+
 
 def series(values, test):
     rows, one = np.arange(2, len(values)), np.ones(1)

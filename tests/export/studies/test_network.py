@@ -11,6 +11,8 @@ from export.studies.network.levels import BEYOND, LOST, Levels
 from export.studies.network.model import Network
 from monitor.errors import InputError
 
+pytestmark = pytest.mark.long
+
 GRAPH = {"a": (), "b": ("a",), "severity": ("a", "b"), "c": ("severity", "b"), "d": ("c",)}
 
 

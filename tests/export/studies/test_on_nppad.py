@@ -5,6 +5,8 @@ import pytest
 from export.studies.runs import Source
 from tests.browser import page  # noqa: F401
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def few(nppad, tmp_path_factory):
