@@ -15,6 +15,7 @@ from monitor.errors import InputError
 from monitor.plant import Plant
 from producers import offline
 from producers.files.delimited import from_text
+from producers.files.hints import Hints
 from producers.files.recordings import Opened, find, open_file, with_aliases
 from producers.files.tables import Source, from_frame
 
@@ -57,13 +58,14 @@ def read(
 
 
 def _open(recording: Any, plant: Plant, hold_s: float | None) -> Iterator[Opened]:
+    hints = Hints(hold_s=hold_s)
     if isinstance(recording, pl.DataFrame) or _is_pandas(recording):
-        return iter([Opened(_source(recording), "the data frame", plant, "frame", hold_s)])
+        return iter([Opened(_source(recording), "the data frame", plant, "frame", hints)])
     paths = list(recording) if isinstance(recording, list | tuple | Iterator) else [recording]
     if not paths or not all(isinstance(path, str | PathLike) for path in paths):
         raise InputError(f"expected paths or a data frame, got {recording!r:.80}")
     files = find(Path(path).expanduser() for path in paths)
-    return (open_file(path, plant, unit, hold_s) for unit, path in files.items())
+    return (open_file(path, plant, unit, hints) for unit, path in files.items())
 
 
 def _source(frame: Any) -> Source:

@@ -1,12 +1,11 @@
 """The options of every command that talks to Kafka."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+
+from corewatch.options import grouped
 
 
 def _connect(
@@ -37,17 +36,4 @@ def _connect(
     return Connection(**settings)
 
 
-def with_connection(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's parameter `connection` by the options that describe one."""
-    shared = inspect.signature(_connect).parameters
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "connection"]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
-
-    @functools.wraps(command)
-    def wrapper(**options: Any) -> None:
-        connection = _connect(**{name: options.pop(name) for name in shared})
-        command(connection=connection, **options)
-
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
-    return wrapper
+with_connection = grouped("connection", _connect)

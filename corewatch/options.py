@@ -1,7 +1,10 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,3 +14,25 @@ BundleFolder = Annotated[
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
+
+Command = Callable[..., None]
+
+
+def grouped(name: str, build: Callable[..., Any]) -> Callable[[Command], Command]:
+    """A decorator that replaces a command's parameter `name` by the options that `build` takes."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+
+        @functools.wraps(command)
+        def wrapper(**options: Any) -> None:
+            built = build(**{each: options.pop(each) for each in shared})
+            command(**options, **{name: built})
+
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+        return wrapper
+
+    return decorate

@@ -1,5 +1,7 @@
 """The records on the topics. docs/messages.md describes them for other clients."""
 
+from contextlib import suppress
+from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import blake2b
 from typing import Literal
@@ -27,6 +29,7 @@ class Snapshot(Struct, gc=False, omit_defaults=True):
     values: dict[str, float | None]
     run: str | None = None
     last: bool = False
+    date: str | None = None  # `time` as an ISO 8601 date and time of day, where that is known
 
 
 class SetAside(StrEnum):
@@ -54,6 +57,7 @@ class Alert(Struct, gc=False):
     first_out: bool = False  # the first process alarm on a unit that had none
     cause: str | None = None  # the id of the alarm that this one is a consequence of
     format: int = FORMAT
+    date: str | None = None
 
 
 class Hypothesis(Struct, gc=False):
@@ -172,6 +176,16 @@ class Assessment(Struct, gc=False):
     calibration: Calibration | None = None
     departure: Departure | None = None
     format: int = FORMAT
+    date: str | None = None
+
+
+def date_of(record: Snapshot | Assessment | Alert, time: float | None = None) -> datetime | None:
+    """The record's date and time of day, or that of another time on its clock, such as an onset."""
+    with suppress(ValueError, OverflowError):  # any client may have written it
+        if record.date:
+            later = timedelta(seconds=0 if time is None else time - record.time)
+            return datetime.fromisoformat(record.date) + later
+    return None
 
 
 def alert_id(unit: str, run: str | None, kind: AlertKind, subject: str, *moment: float) -> str:

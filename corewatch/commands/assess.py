@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from corewatch.options import BundleFolder
-from corewatch.recording_options import Hold, Profile
+from corewatch.recording_options import Hints, Profile, with_hints
 from monitor.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,14 +24,15 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+@with_hints
 def command(
+    hints: Hints,
     paths: Annotated[list[Path], typer.Argument(help="Recordings, or folders of them.")],
     format: Annotated[
         Format, typer.Option(help="A timeline to read, or every assessment.")
     ] = Format.TABLE,
     bundle: BundleFolder = None,
     plant: Profile = None,
-    hold: Hold = None,
 ) -> None:
     """Assess recordings offline."""
     from monitor.bundle import load_bundle
@@ -46,7 +47,7 @@ def command(
     def usable() -> Iterator[recordings.Opened]:
         for unit, path in files.items():
             try:
-                yield recordings.open_file(path, profile, unit, hold)
+                yield recordings.open_file(path, profile, unit, hints)
             except InputError as error:  # one bad file must not cost the others
                 refused.append(path)
                 print(f"corewatch: {error}", file=sys.stderr)

@@ -7,11 +7,13 @@ from typer import Argument, Option
 
 from corewatch.board_options import PORT, Token
 from corewatch.options import BundleFolder, Host, Port, Seed
-from corewatch.recording_options import Hold, Profile
+from corewatch.recording_options import Hints, Profile, with_hints
 from monitor.errors import InputError
 
 
+@with_hints
 def command(
+    hints: Hints,
     paths: Annotated[
         list[Path] | None, Argument(help="Recordings, or folders of them. Default: drills.")
     ] = None,
@@ -25,7 +27,6 @@ def command(
     token: Token = None,
     seed: Seed = 0,
     plant: Profile = None,
-    hold: Hold = None,
 ) -> None:
     """Play drills or recordings through the monitor, in the terminal and on a live page."""
     from corewatch.demo import Demo
@@ -42,7 +43,7 @@ def command(
         raise InputError(f"expected at most {MAX_UNITS} recordings, got {len(files)}")
     profile = recordings.with_aliases(models.plant, plant)
     for unit, path in files.items():
-        exercise.play(unit, recordings.read(path, profile, hold))
+        exercise.play(unit, recordings.read(path, profile, hints))
     if not files:
         exercise.start_built_in()
     demo, what = Demo(exercise), "recordings" if files else "synthetic drills"

@@ -7,10 +7,12 @@ import typer
 
 from corewatch.options import BundleFolder
 from corewatch.outputs import PAGE, check_output, write_output
-from corewatch.recording_options import Hold, Profile
+from corewatch.recording_options import Hints, Profile, with_hints
 
 
+@with_hints
 def command(
+    hints: Hints,
     recording: Annotated[Path, typer.Argument(help="A recording of one unit.")],
     at: Annotated[float, typer.Option(help="The moment, in seconds on the recording's clock.")],
     tag: Annotated[str | None, typer.Option(help="The forecast instrument to explain.")] = None,
@@ -21,7 +23,6 @@ def command(
     ] = "table",
     bundle_folder: BundleFolder = None,
     plant: Profile = None,
-    hold: Hold = None,
 ) -> None:
     """Show what each instrument contributed to the answers at one moment."""
     import msgspec
@@ -35,7 +36,7 @@ def command(
     check_output(out, PAGE)
     bundle = load_bundle(bundle_folder)
     tag = tag and {key(each): each for each in bundle.plant.tags}.get(key(tag), tag)
-    chunks = open_file(recording, with_aliases(bundle.plant, plant), hold_s=hold)
+    chunks = open_file(recording, with_aliases(bundle.plant, plant), hints=hints)
     explanation = explain(bundle, history(chunks, bundle.plant, at), tag, horizon)
     if format_ == "json":
         print(msgspec.json.encode(explanation).decode())

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from corewatch.kafka_options import with_connection
 from corewatch.options import BundleFolder, Seed
-from corewatch.recording_options import Hold, Profile
+from corewatch.recording_options import Hints, Profile, with_hints
 from monitor.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 @with_connection
+@with_hints
 def command(
+    hints: Hints,
     connection: "Connection",
     paths: Annotated[list[Path] | None, Argument(help="Recordings, or folders of them.")] = None,
     speed: Annotated[str, Option(metavar="X|max", help="Times real time.")] = "1",
@@ -48,7 +50,6 @@ def command(
     seed: Seed = 0,
     bundle: BundleFolder = None,
     plant: Profile = None,
-    hold: Hold = None,
 ) -> None:
     """Publish recordings or drills to Kafka, each as a unit."""
     import secrets
@@ -74,7 +75,7 @@ def command(
     ]
     names = _names([*files, *(each.unit for each in drills)], unit)
     sources: list[tuple[str, Iterable[recordings.Recording]]] = [
-        *((run, recordings.open_file(path, profile, hold_s=hold)) for path in files.values()),
+        *((run, recordings.open_file(path, profile, hints=hints)) for path in files.values()),
         *((SYNTHETIC + run, [each]) for each in drills),
     ]
     tracks = [replay.track(name, *each, start) for name, each in zip(names, sources, strict=True)]

@@ -8,15 +8,16 @@ from typer import Argument, Option
 
 from corewatch.options import BundleFolder
 from corewatch.outputs import PAGE, check_output, write_output
-from corewatch.recording_options import Hold, Profile
+from corewatch.recording_options import Hints, Profile, with_hints
 
 
+@with_hints
 def command(
+    hints: Hints,
     recording: Annotated[Path, Argument(help="The recording to debrief.")],
     out: Annotated[Path, Option(help="The HTML file to write.")],
     bundle: BundleFolder = None,
     plant: Profile = None,
-    hold: Hold = None,
 ) -> None:
     """Write one HTML page on what happened in a recording, and what the monitor said."""
     from monitor.bundle import load_bundle
@@ -27,7 +28,7 @@ def command(
 
     check_output(out, PAGE)
     models = load_bundle(bundle)
-    whole = recordings.read(recording, recordings.with_aliases(models.plant, plant), hold)
+    whole = recordings.read(recording, recordings.with_aliases(models.plant, plant), hints)
     said = chain.from_iterable(offline.assess(models, [[whole]]))
     page = report(models, Course(models.plant, whole.times, whole.values, said))
     write_output(out, page)

@@ -108,6 +108,7 @@ def _raised(arrival: Arrival, alarm: Alarm, message: str) -> Alert:
         unit=snapshot.unit,
         run=unit.run,
         time=snapshot.time,
+        date=snapshot.date,
         kind=alarm.kind,
         subject=alarm.subject,
         state="raised",
@@ -126,9 +127,8 @@ def _cause(unit: Unit) -> str | None:
 
 
 def _cleared(alert: Alert, arrival: Arrival, why: str) -> Alert:
-    return replace(
-        alert, state="cleared", time=arrival.snapshot.time, message=f"{why}: {alert.message}"
-    )
+    now, message = arrival.snapshot, f"{why}: {alert.message}"
+    return replace(alert, state="cleared", time=now.time, date=now.date, message=message)
 
 
 def _orphans_cleared(arrival: Arrival) -> list[Alert]:

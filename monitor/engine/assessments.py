@@ -44,7 +44,7 @@ class Assessor:
         self, found: Findings, alerts: list[list[Alert]], standing: list[list[str]]
     ) -> Iterator[Draft]:
         snapshots = [arrival.snapshot for arrival in found.batch.arrivals]
-        assessments = map(
+        made = map(
             Assessment,
             [snapshot.unit for snapshot in snapshots],
             [arrival.unit.run for arrival in found.batch.arrivals],
@@ -60,6 +60,9 @@ class Assessor:
             standing,
             [snapshot.last for snapshot in snapshots],
         )
+        assessments = list(made)
+        for assessment, snapshot in zip(assessments, snapshots, strict=True):
+            assessment.date = snapshot.date
         precision = self.precision[self.plant.forecast_columns, None]
         bands = np.rint(found.outlook.bands * precision) / precision
         return zip(assessments, bands.reshape(len(bands), -1, len(self.horizons)), strict=True)

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
@@ -17,11 +18,10 @@ from monitor.messages import Snapshot
 from monitor.plant import Plant, load_plant
 from producers.files import fit
 from producers.files.formats import FORMATS, read_tables
+from producers.files.hints import NO_HINTS, Hints
 from producers.files.layouts import load
 from producers.files.resample import resample
 from producers.files.tables import Source, naming
-
-MAX_HOLD_S = 86_400
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ class Recording:
     unit: str
     times: np.ndarray  # seconds
     values: np.ndarray  # rows x instruments, in the profile's order and units; NaN where lost
+    origin: datetime | None = None  # the date and time of day at time 0, if the file has dates
 
     def snapshots(self, plant: Plant, run: str | None = None, last: bool = True) -> list[Snapshot]:
         cells = self.values.astype(object)
@@ -46,17 +47,16 @@ class Recording:
         return snapshots
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Recording":
-        return Recording(self.unit, self.times[rows], self.values[rows])
+        return Recording(self.unit, self.times[rows], self.values[rows], self.origin)
 
 
 class Opened:
     """A recording that has been read and checked. Each iteration gives it afresh, in chunks."""
 
     def __init__(
-        self, source: Source, name: str, plant: Plant, unit: str, hold_s: float | None = None
+        self, source: Source, name: str, plant: Plant, unit: str, hints: Hints = NO_HINTS
     ) -> None:
-        if hold_s is not None and not 0 <= hold_s <= MAX_HOLD_S:
-            raise InputError(f"expected a hold of 0 to {MAX_HOLD_S} s, got {hold_s}")
+        hold_s = hints.hold_s
         with naming(name):
             contents = load(source, plant.instruments)
             fit.check_names(contents, plant)
@@ -72,14 +72,12 @@ class Opened:
         return (Recording(self.unit, times, values) for times, values in self._chunks())
 
 
-def open_file(
-    path: Path, plant: Plant, unit: str | None = None, hold_s: float | None = None
-) -> Opened:
-    return Opened(partial(read_tables, path), str(path), plant, unit or path.stem, hold_s)
+def open_file(path: Path, plant: Plant, unit: str | None = None, hints: Hints = NO_HINTS) -> Opened:
+    return Opened(partial(read_tables, path), str(path), plant, unit or path.stem, hints)
 
 
-def read(path: Path, plant: Plant, hold_s: float | None = None) -> Recording:
-    chunks = list(open_file(path, plant, hold_s=hold_s))
+def read(path: Path, plant: Plant, hints: Hints = NO_HINTS) -> Recording:
+    chunks = list(open_file(path, plant, hints=hints))
     times = np.concatenate([chunk.times for chunk in chunks])
     return Recording(chunks[0].unit, times, np.concatenate([chunk.values for chunk in chunks]))
 

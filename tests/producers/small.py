@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from monitor.plant import Plant
+from producers.files.hints import Hints
 from producers.files.recordings import read
 
 PROFILE = """
@@ -54,7 +55,7 @@ NAN = np.nan
 
 def read_text(folder, text, name="run.csv", **options):
     (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
-    return read(folder / name, PLANT, **options)
+    return read(folder / name, PLANT, Hints(**options))
 
 
 def same(actual, expected):
