@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from corewatch.timeline import percent, printable
+from corewatch.timeline import printable
 from monitor.engine.explain import Attribution, Explanation
 from monitor.errors import InputError
 from monitor.messages import Snapshot
 from monitor.plant import Plant
+from monitor.wording import percent
 from producers.files.recordings import Recording, snapshots
 
 LEADING = 8

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from monitor.messages import Assessment
+from monitor.wording import percent
 
 MAX_LINES = 40  # of changes that matter little; the vital ones get as many again
 GAP_PERIODS = 3
@@ -62,17 +63,6 @@ def _state(now: Assessment) -> Iterator[str]:
 
 def _line(time: str, what: str, text: str) -> str:
     return printable(f"{time:>12}  {what:<14}{text}".rstrip())
-
-
-def percent(probability: float) -> str:
-    """Rounding must not make a certainty."""
-    return (
-        ">99.9%"
-        if probability > 0.999
-        else "<0.1%"
-        if probability < 0.001
-        else f"{probability:.1%}"
-    )
 
 
 def printable(text: str) -> str:

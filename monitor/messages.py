@@ -12,6 +12,7 @@ from msgspec import Struct
 FORMAT = 1
 NORMAL = "normal"
 UNKNOWN = "unknown"
+SYNTHETIC = "synthetic-"  # starts a drill's run or unit, so the mark is in every message
 
 Priority = Literal["low", "medium", "high"]
 AlertKind = Literal["scenario", "prognosis", "safety-function", "sensor", "feed"]
@@ -19,6 +20,15 @@ SensorState = Literal["missing", "out-of-range", "stuck", "suspect"]
 SafetyStatus = Literal["green", "yellow", "orange", "red", "unknown"]
 
 URGENCY: dict[Priority | None, int] = {None: 0, "low": 1, "medium": 2, "high": 3}
+
+
+class Inject(Struct, gc=False):
+    """What an exercise did to a unit. It is for the debrief: no engine reads it."""
+
+    time: float
+    kind: Literal["fault", "power", "failure", "cut"]
+    subject: str  # the scenario or the instrument
+    text: str
 
 
 class Snapshot(Struct, gc=False, omit_defaults=True):
@@ -30,6 +40,7 @@ class Snapshot(Struct, gc=False, omit_defaults=True):
     run: str | None = None
     last: bool = False
     date: str | None = None  # `time` as an ISO 8601 date and time of day, where that is known
+    injects: list[Inject] | None = None  # those since the snapshot before
 
 
 class SetAside(StrEnum):

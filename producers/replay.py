@@ -13,11 +13,10 @@ import msgspec
 import numpy as np
 from aiokafka.errors import KafkaError
 
-from monitor.board.summary import SYNTHETIC
 from monitor.errors import InputError
 from monitor.kafka.connection import Connection
 from monitor.kafka.decoding import MAX_NAME, NAME
-from monitor.messages import Snapshot
+from monitor.messages import SYNTHETIC, Snapshot
 from producers.files.recordings import Recording, snapshots
 from producers.simulation.injection import Degradation
 

@@ -54,8 +54,8 @@ def command(
     """Publish recordings or drills to Kafka, each as a unit."""
     import secrets
 
-    from monitor.board.summary import SYNTHETIC
     from monitor.bundle import load_bundle
+    from monitor.messages import SYNTHETIC
     from monitor.plant import load_plant
     from producers import replay
     from producers.files import recordings

@@ -10,9 +10,8 @@ from monitor.board.alarms import STANDING, Entry, entries, pressing
 from monitor.board.fleet import Fleet, Unit
 from monitor.board.prospects import LIKELY, Countdown, past_events, time_left
 from monitor.board.wording import CHALLENGE, headline, is_quiet
-from monitor.messages import URGENCY, Priority, SafetyStatus, Severity
+from monitor.messages import SYNTHETIC, URGENCY, Priority, SafetyStatus, Severity
 
-SYNTHETIC = "synthetic-"  # starts a drill's run or unit, so the mark is in every message
 LISTED_ALARMS = 40
 
 Feed = Literal["live", "stale", "ended"]

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from monitor.board.summary import SYNTHETIC
 from monitor.bundle import Bundle
 from monitor.errors import InputError
-from monitor.messages import NORMAL, Snapshot
+from monitor.messages import NORMAL, SYNTHETIC, Snapshot
 from producers.files.recordings import Recording
 from producers.simulation import drills
 from producers.simulation.faults import Fault, with_fault

@@ -75,7 +75,7 @@ def test_a_timeline_shows_gaps_and_no_certainty(expected):
     assert [line.split(None, 2) for line in lines if "gap" in line] == [
         ["150", "gap", "no data since 40 s"]
     ]
-    assert [timeline.percent(p) for p in (0, 0.5, 0.9996)] == ["<0.1%", "50.0%", ">99.9%"]
+    assert [timeline.percent(p) for p in (0, 0.5, 0.9996)] == ["<1%", "50%", ">99%"]
 
 
 def test_minor_alerts_do_not_crowd_a_high_one_out_of_the_timeline(expected):

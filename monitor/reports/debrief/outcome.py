@@ -6,18 +6,13 @@ from monitor.board.wording import describe
 from monitor.messages import NORMAL, UNKNOWN, SafetyStatus
 from monitor.reports.debrief.course import Course
 from monitor.reports.page import Mark
+from monitor.wording import percent
 
 WORST_FIRST: tuple[SafetyStatus, ...] = ("red", "orange", "yellow", "unknown")
 
 
 def at(time: float) -> str:
     return f"{round(time, 3):,.12g}\N{NO-BREAK SPACE}s"
-
-
-def chance(probability: float) -> str:
-    if probability > 0.995:
-        return "over 99%"
-    return "under 1%" if probability < 0.005 else f"{probability:.0%}"
 
 
 def outcome(course: Course) -> Iterator[tuple[str, object]]:
@@ -47,7 +42,7 @@ def _verdict(course: Course, label: str, probability: float) -> str:
     if label == UNKNOWN:
         return "Cannot be judged"
     words = describe(course.plant, label)
-    return words if label == NORMAL else f"{words} ({label}, {chance(probability)})"
+    return words if label == NORMAL else f"{words} ({label}, {percent(probability)})"
 
 
 def _worst_function(course: Course) -> Mark | str:

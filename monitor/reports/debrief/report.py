@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.board.summary import SYNTHETIC
 from monitor.board.thresholds import Threshold, thresholds
 from monitor.board.wording import describe
 from monitor.bundle import Bundle
 from monitor.engine.explain import explain
-from monitor.messages import Alert, Snapshot
+from monitor.messages import SYNTHETIC, Alert, Snapshot
 from monitor.reports.debrief import figures
 from monitor.reports.debrief.course import Course, Spell
-from monitor.reports.debrief.outcome import at, chance, outcome
+from monitor.reports.debrief.outcome import at, outcome
 from monitor.reports.page import Facts, Heading, Mark, Section, Table, document
+from monitor.wording import percent
 
 MAX_ALARMS = 500
 MAX_TRENDS = 24
@@ -87,7 +87,7 @@ def _why(bundle: Bundle, course: Course) -> Iterator[Section]:
         if part.output == "scenario":
             yield (
                 f"The instruments that did most to move the probability of {part.subject} from "
-                f"{chance(part.baseline)}, with no readings, to {chance(part.value)}."
+                f"{percent(part.baseline)}, with no readings, to {percent(part.value)}."
             )
             ranked = sorted(part.contributions.items(), key=lambda each: -abs(each[1]))[:REASONS]
             cells = [[tag, about.get(tag), float(share)] for tag, share in ranked]
