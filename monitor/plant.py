@@ -44,6 +44,7 @@ class Instrument(Table, frozen=True):
     high: float
     noise: Positive  # one standard deviation, in the unit, or as a share where `relative`
     normal: float | None = None  # the usual reading; it gives away a recording in other units
+    healthy: tuple[float, float] | None = None  # where it may stand, if that differs by site or day
     relative: bool = False
     believe_rise: bool = False  # a rise is never put down to the instrument
     aliases: tuple[Alias, ...] = ()
@@ -61,6 +62,7 @@ class ScenarioKind(Table, frozen=True):
     priority: Priority = "high"
     size_unit: str | None = None
     size_per_point: Positive = 1.0
+    settles: bool = False  # its runs, where they meet no event, end in normal operation
 
 
 class Quantity(Table, frozen=True):
@@ -105,6 +107,7 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
     period_s: Positive
     forecast: Outlook
     instruments: Annotated[tuple[Instrument, ...], Meta(min_length=1, max_length=MAX_INSTRUMENTS)]
+    load: str | None = None  # the instrument that tells steady states of normal operation apart
     scenarios: tuple[ScenarioKind, ...] = ()
     inferred: tuple[Quantity, ...] = ()
     events: tuple[Condition, ...] = ()  # prognosis says whether and when they will happen
@@ -120,7 +123,12 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
         _refuse_repeats("scenario", [*self.labels, UNKNOWN])
         _refuse_repeats("event or limit", [each.name for each in self.events + self.limits])
         _refuse_repeats("safety function", [each.name for each in self.safety_functions])
+        _refuse_repeats("inferred quantity", [*self.tags, *(each.name for each in self.inferred)])
+        if read := {name for each in self.inferred for name in each.variables} & set(self.tags):
+            raise ValueError(f"{min(read)} is an instrument, and so cannot be inferred")
         _refuse_repeats("forecast tag", self.forecast.tags)
+        if self.load not in (None, *self.tags):
+            raise ValueError(f"expected an instrument's tag as load, got {self.load!r}")
         self._check_forecast()
         for condition in self.events + self.stages:
             self.rule(condition.when)

@@ -9,13 +9,14 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 import numpy as np
 
 from export.data import nppad
 from export.data.manifest import Entry, read_manifest
 from monitor.errors import InputError
 from monitor.messages import NORMAL
-from monitor.plant import Plant
+from monitor.plant import Instrument, Plant
 from producers.files.recordings import read
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class Run:
     size: float | None
     onset: int  # the last row that the fault has not touched; a normal run's last row
     values: np.ndarray
+    hidden: np.ndarray  # rows x the profile's inferred quantities
     part: Literal["train", "calibration", "test"]
 
     @property
@@ -60,7 +62,8 @@ def list_entries(data: Path, plant: Plant) -> list[Entry]:
 def load_runs(data: Path, plant: Plant) -> list[Run]:
     entries = list_entries(data, plant)
     root = Path(os.path.commonpath([entry.path.resolve().parent for entry in entries]))
-    runs = [_read(entry, root, plant) for entry in entries]
+    wider = _with_variables(plant)
+    runs = [_read(entry, root, plant, wider) for entry in entries]
     runs = _without(runs, _too_short, f"end within {SHORTEST_RUN} snapshots of their onset")
     runs = _without(runs, lambda run: _faultless(plant, run), "are listed as faults but show none")
     return _with_calibration(_with_lead_in(runs))
@@ -81,17 +84,29 @@ def _faultless(plant: Plant, run: Run) -> bool:
     return not run.healthy and not (np.abs(levels - levels[0]) > FAINTEST_FAULT).any()
 
 
-def _read(entry: Entry, root: Path, plant: Plant) -> Run:
-    recording = read(entry.path, plant)
+def _with_variables(plant: Plant) -> Plant:
+    """The profile, reading the variables behind its inferred quantities as further instruments."""
+    names = dict.fromkeys(name for each in plant.inferred for name in each.variables)
+    extra = [Instrument(name, name, "", -1e12, 1e12, 1) for name in names]
+    return msgspec.structs.replace(plant, instruments=(*plant.instruments, *extra), inferred=())
+
+
+def _read(entry: Entry, root: Path, plant: Plant, wider: Plant) -> Run:
+    recording = read(entry.path, wider)
     rows = np.rint((recording.times - recording.times[0]) / plant.period_s).astype(int)
-    values = np.full((rows[-1] + 1, len(plant.tags)), np.nan)
+    values = np.full((rows[-1] + 1, len(wider.tags)), np.nan)
     values[rows] = recording.values
-    low, high = plant.bounds
+    low, high = wider.bounds
     values[(values < low) | (values > high)] = np.nan
     name = entry.path.resolve().relative_to(root).as_posix()
     onset = rows[-1] if entry.scenario == NORMAL else (entry.onset_s or 0) // plant.period_s
     part: Literal["train", "test"] = "test" if entry.test else "train"
-    return Run(name, entry.path, entry.scenario, entry.size, int(onset), _filled(values), part)
+    values = _filled(values)
+    hidden = np.empty((len(values), len(plant.inferred)))
+    for column, quantity in zip(hidden.T, plant.inferred, strict=True):
+        column[:] = sum(values[:, wider.tags.index(each)] for each in quantity.variables)
+    values = values[:, : len(plant.tags)]
+    return Run(name, entry.path, entry.scenario, entry.size, int(onset), values, hidden, part)
 
 
 def _filled(values: np.ndarray) -> np.ndarray:
@@ -106,13 +121,16 @@ def _filled(values: np.ndarray) -> np.ndarray:
 
 def _with_lead_in(runs: list[Run]) -> list[Run]:
     """A first row that grows with the fault's size is touched already: put a healthy one before."""
-    healthy = [run.values[0] for run in runs if run.healthy and run.part != "test"]
+    healthy = [run for run in runs if run.healthy and run.part != "test"]
     abrupt = [run for run in runs if run.onset == 0 and run.size]
     if not healthy or len({run.values[0].tobytes() for run in abrupt}) <= max(len(abrupt) / 2, 1):
         return runs
     log.warning("%d runs have no lead-in, and borrow a normal run's first row", len(abrupt))
+    values, hidden = healthy[0].values[0], healthy[0].hidden[0]
     return [
-        replace(run, values=np.vstack([healthy[0], run.values])) if run in abrupt else run
+        replace(run, values=np.vstack([values, run.values]), hidden=np.vstack([hidden, run.hidden]))
+        if run in abrupt
+        else run
         for run in runs
     ]
 

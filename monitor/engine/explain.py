@@ -28,9 +28,29 @@ class Attribution(Struct):
     contributions: dict[str, float]  # by tag, largest first; they add up to value - baseline
 
 
+class Witness(Struct):
+    """One instrument's part in a contrast."""
+
+    tag: str
+    reading: float | None
+    expected: float
+    rival_expected: float
+    log_odds: float
+
+
+class Contrast(Struct):
+    """Why this, and not the next likeliest. Odds are natural logarithms."""
+
+    label: str
+    rival: str
+    log_odds: float
+    instruments: list[Witness]  # largest first
+
+
 class Explanation(Struct):
     time: float
     parts: list[Attribution]
+    contrast: Contrast | None = None
 
 
 def explain(
