@@ -3,9 +3,10 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import version
+from typing import get_args
 
 import msgspec
 from aiohttp import web
@@ -20,7 +21,7 @@ from prometheus_client import (
 )
 
 from monitor.kafka.decoding import Reason
-from monitor.messages import Alert, Assessment, SetAside, Snapshot
+from monitor.messages import Alert, AlertKind, Assessment, SetAside, Snapshot
 from monitor.plant import Plant
 from monitor.service.gauges import UnitGauges
 from monitor.service.http import health_routes
@@ -28,7 +29,7 @@ from monitor.service.settings import Settings
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LATENCIES_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
-SLICE_S = 0.0005  # a scrape holds the event loop for this long at a time
+SLICE_S = 0.0005  # a scrape holds an idle event loop for this long at a time
 
 
 class Metrics:
@@ -39,22 +40,31 @@ class Metrics:
         self.registry = CollectorRegistry()
         self.units = UnitGauges(plant, detailed)
         self.assessments = self.counter("assessments", "Snapshots assessed.")
-        self.set_aside = self.counter("set_aside", "Snapshots that got no assessment.", "reason")
-        self.alerts = self.counter("alert_changes", "Raises and clears.", "kind", "state")
+        self.set_aside = self.counter(
+            "set_aside", "Snapshots that got no assessment.", reason=SetAside
+        )
+        self.alerts = self.counter(
+            "alert_changes",
+            "Raises and clears.",
+            kind=get_args(AlertKind),
+            state=("raised", "cleared"),
+        )
         self.latency = Histogram(
             "corewatch_latency_seconds",
             "From a snapshot's publication to its assessment's.",
             buckets=LATENCIES_S,
             registry=self.registry,
         )
-        for reason in SetAside:
-            self.set_aside.labels(reason.value)
         self.gauge("units", "Units held.").set_function(lambda: len(self.units.states))
         self._describe(plant, bundle_id)
         ProcessCollector(registry=self.registry)
 
-    def counter(self, name: str, description: str, *labels: str) -> Counter:
-        return Counter(f"corewatch_{name}", description, labels, registry=self.registry)
+    def counter(self, name: str, description: str, **labels: Iterable[str]) -> Counter:
+        """Each series starts at zero. Prometheus sees no increase in one that starts at 1."""
+        counter = Counter(f"corewatch_{name}", description, labels, registry=self.registry)
+        for values in itertools.product(*labels.values()) if labels else ():
+            counter.labels(*values)
+        return counter
 
     def gauge(self, name: str, description: str, *labels: str) -> Gauge:
         return Gauge(f"corewatch_{name}", description, labels, registry=self.registry)
@@ -65,6 +75,9 @@ class Metrics:
         about = self.gauge("instrument_info", "Each instrument.", "tag", "description", "measure")
         for each in plant.instruments:
             about.labels(each.tag, each.description, each.unit).set(1)
+        about = self.gauge("inferred_info", "Each quantity.", "quantity", "description", "measure")
+        for quantity in plant.inferred:
+            about.labels(quantity.name, quantity.description, quantity.unit).set(1)
 
     def observe(
         self, snapshots: Sequence[Snapshot], results: Sequence[Assessment | SetAside]
@@ -79,7 +92,7 @@ class Metrics:
                 self.set_aside.labels(result.value).inc()
             else:
                 encoded.append(msgspec.json.encode(result))
-                self.units.update(snapshot, encoded[-1], now)
+                self.units.update(snapshot, result, encoded[-1], now)
                 if result.alerts:
                     self.observe_alerts(result.alerts)
             if snapshot.last and result is not SetAside.FORMER_RUN:
@@ -104,9 +117,8 @@ class Metrics:
         response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE})
         with suppress(ConnectionError):  # the scraper gave up
             await response.prepare(request)
-            for text in _slices(self.lines()):
+            async for text in _in_turns(self.lines()):
                 await response.write(text.encode())
-                await asyncio.sleep(0)
         return response
 
 
@@ -123,21 +135,28 @@ class WorkerMetrics(Metrics):
         self.checkpointed = self.gauge(
             "checkpoint_timestamp_seconds", "The last checkpoint, or need of none.", "partition"
         )
-        self.rejected = self.counter("rejected", "Records sent to the rejected topic.", "reason")
+        self.rejected = self.counter(
+            "rejected", "Records sent to the rejected topic.", reason=Reason
+        )
         self.lost_readings = self.counter("lost_readings", "Values neither a number nor null.")
         self.rebalances = self.counter("rebalances", "Assignments received.")
         self.partition_failures = self.counter("partition_failures", "Reloads after a failure.")
         self.unusable_checkpoints = self.counter("unusable_checkpoints", "Units started afresh.")
         self.forgotten_units = self.counter("forgotten_units", "Units dropped for silence.")
-        for reason in Reason:
-            self.rejected.labels(reason.value)
 
 
-def _slices(lines: Iterable[str]) -> Iterator[str]:
+async def _in_turns(lines: Iterable[str]) -> AsyncIterator[str]:
+    """Each turn lasts as long as the other tasks' last one did.
+
+    So a scrape hardly delays a live snapshot, and in a backlog it takes twice its time at rest.
+    """
     taken, until = [], time.perf_counter() + SLICE_S
     for line in lines:
         taken.append(line)
         if time.perf_counter() > until:
             yield "".join(taken)
-            taken, until = [], time.perf_counter() + SLICE_S
+            paused = time.perf_counter()
+            await asyncio.sleep(0)
+            now = time.perf_counter()
+            taken, until = [], now + max(SLICE_S, now - paused)
     yield "".join(taken)
