@@ -7,50 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
-from grafana_foundation_sdk.models.dashboard import VariableOption
 
 from deploy.grafana.panels import (
-    GREY,
     ORANGE,
     PURPLE,
     RED,
     YELLOW,
-    banded,
     dashboard,
     figure,
-    label,
     listing,
     timeline,
     trend,
-    variable,
 )
+from deploy.grafana.queries import BARRIER, LATE_S, PRIORITY, SAFETY, diagnosis, urgency
+from deploy.grafana.unit import unit
 
 FOLDER = Path(__file__).parent / "dashboards"
-PRIORITY = {0: ("none", GREY), 1: ("low", YELLOW), 2: ("medium", ORANGE), 3: ("high", RED)}
-SAFETY = {
-    0: ("green", GREY),
-    1: ("unknown", PURPLE),
-    2: ("yellow", YELLOW),
-    3: ("orange", ORANGE),
-    4: ("red", RED),
-}
-TRUST = {0: ("not trusted", PURPLE), 1: ("trusted", GREY)}
-UNIT = 'unit="$unit"'
 ALIVE = "0 * count(corewatch_build_info)"  # a count is zero only while a worker is there to say so
-
-
-def series(name: str, *selectors: str) -> str:
-    return f"corewatch_{name}{{{', '.join(selectors)}}}"
-
-
-def urgency(by: str, *selectors: str) -> str:
-    """Standing alerts, each with its priority as a number."""
-    terms = [
-        f"{rank} * {series('alert_standing', *selectors, f'priority={name!r}')}"
-        for rank, (name, _) in PRIORITY.items()
-        if rank
-    ]
-    return f"max by ({by}) ({' or '.join(terms)})"
 
 
 def units_with(selector: str) -> str:
@@ -58,8 +31,9 @@ def units_with(selector: str) -> str:
 
 
 def fleet() -> Any:
-    abnormal = 'corewatch_scenario_probability{scenario!="normal"}'
-    sizes = 'max by (unit, scenario) (corewatch_severity_points{bound="mean"})'
+    abnormal = diagnosis('scenario!="normal"')
+    sizes = 'max by (unit, scenario, measure) (corewatch_fault_size{bound="mean"})'
+    breached = "max by (unit, barrier) (corewatch_barrier_status) > 0"
     soonest = 'min by (unit, event) (corewatch_prognosis_seconds{bound="median"})'
     likely = f"{soonest} and on (unit, event) corewatch_prognosis_probability >= 0.5"
     challenged = "max by (unit, function) (corewatch_safety_function_status) > 0"
@@ -69,13 +43,14 @@ def fleet() -> Any:
         figure("With a high alert", units_with('priority="high"'), (1, RED)),
         figure("With a medium alert", units_with('priority="medium"'), (1, ORANGE)),
         figure("With a low alert", units_with('priority="low"'), (1, YELLOW)),
-        figure("Silent", units_with('kind="feed"'), (1, PURPLE)),
-        figure("Oldest data", oldest, (60, PURPLE)).unit("s").decimals(0),
-        listing("What", f"max by (unit, scenario) ({abnormal})", "probability", "percentunit"),
-        listing("How bad", f"round({sizes}, 0.1)", "points"),
+        figure("With a feed alert", units_with('kind="feed"'), (1, PURPLE)),
+        figure("Oldest data", oldest, (LATE_S, PURPLE)).unit("s").decimals(0),
+        listing("What", abnormal, "probability", "percentunit"),
+        listing("How bad", f"round({sizes}, 0.1)", "size"),
         listing("Time left", likely, "time left", "s"),
-        listing("Alerts", urgency("unit, kind, subject"), "priority", words=PRIORITY).span(12),
-        listing("Safety functions not green", challenged, "status", words=SAFETY).span(12),
+        listing("Alerts", urgency("unit, kind, subject"), "priority", words=PRIORITY),
+        listing("Safety functions not green", challenged, "status", words=SAFETY),
+        listing("Barriers not intact", breached, "status", words=BARRIER),
         timeline("Worst alert", f"topk(20, {urgency('unit')})", "{{unit}}", PRIORITY),
         trend(
             "Units by scenario",
@@ -84,67 +59,6 @@ def fleet() -> Any:
         ).span(12),
     ]
     return dashboard("fleet", "fleet", panels)
-
-
-def of_unit(name: str, by: str = "", *selectors: str) -> str:
-    return f"max by ({by}) ({series(name, UNIT, *selectors)})"
-
-
-def with_interval(name: str, middle: str, *selectors: str) -> dict[str, str]:
-    bounds = (middle, "low", "high")
-    return {bound: of_unit(name, "", f'bound="{bound}"', *selectors) for bound in bounds}
-
-
-def instrument(choice: str) -> str:
-    """The reading, with its description and its unit as labels."""
-    about = "max by (tag, description, measure) (corewatch_instrument_info)"
-    reading = of_unit("instrument_reading", "tag", f'tag=~"${choice}"')
-    return f"{reading} * on (tag) group_left (description, measure) {about}"
-
-
-def unit() -> Any:
-    scenario = of_unit("scenario_probability", "scenario")
-    left = of_unit("prognosis_seconds", "event", 'bound="median"')
-    chances = of_unit("prognosis_probability", "event")
-    worst = f"{urgency('', UNIT)} or 0 * {of_unit('unit_clock_seconds')}"
-    ahead = with_interval("instrument_forecast", "median", 'tag=~"$tag"', 'horizon="$horizon"')
-    named = "{{description}} ({{measure}})"
-    safety = of_unit("safety_function_status", "function")
-    age = f"time() - {of_unit('unit_assessed_timestamp_seconds')}"
-    panels = [
-        figure("Worst alert", worst, words=PRIORITY),
-        label("Scenario", scenario, "scenario"),
-        label("Stage", of_unit("unit_stage", "stage"), "stage"),
-        figure("Bad instruments", of_unit("unit_faulty_instruments"), (1, PURPLE)),
-        figure("Forecast", of_unit("forecast_trusted"), words=TRUST),
-        figure("Age of data", age, (60, PURPLE)).unit("s").decimals(0),
-        trend("Scenario", "percentunit", {"{{scenario}}": scenario}).span(6).min(0).max(1),
-        banded(trend("Severity, points", "none", with_interval("severity_points", "mean"))).span(6),
-        trend("Time left", "s", {"{{event}}": left}).span(6),
-        trend("Chance of the event", "percentunit", {"{{event}}": chances}).span(6).min(0).max(1),
-        timeline("Safety functions", safety, "{{function}}", SAFETY),
-        timeline("Alerts", urgency("kind, subject", UNIT), "{{kind}}: {{subject}}", PRIORITY),
-        listing("Bad instruments", of_unit("instrument_fault", "tag, state"), "bad").height(8),
-        trend("$instrument", "none", {named: instrument("instrument")}).span(16),
-        banded(
-            trend(
-                "$tag, and its forecast for $horizon s on",
-                "none",
-                {named: instrument("tag")} | ahead,
-            )
-        )
-        .repeat("tag")
-        .max_per_row(3),
-    ]
-    forecasts = f"corewatch_instrument_forecast{{{UNIT}}}"
-    every = VariableOption(text="All", value="$__all")
-    variables = [
-        variable("unit", "corewatch_unit_assessed_timestamp_seconds", "unit"),
-        variable("tag", forecasts, "tag").multi(True).include_all(True).current(every),
-        variable("horizon", forecasts, "horizon"),
-        variable("instrument", "corewatch_instrument_info", "tag").multi(True),
-    ]
-    return dashboard("unit", "unit", panels, variables)
 
 
 def per_second(name: str, by: str = "") -> str:

@@ -23,6 +23,7 @@ from grafana_foundation_sdk.models.common import (
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 SOURCE = DataSourceRef("prometheus", "prometheus")
+SCHEMA = 41  # that of Grafana 12.1, which docker-compose.yml pins. The SDK would write a later one
 GREY, PURPLE, YELLOW, ORANGE, RED = "#8d969f", "#7a2f9e", "#f5cb1e", "#f08019", "#c4161c"
 
 Words = Mapping[int, tuple[str, str]]  # a value's text and colour
@@ -38,6 +39,7 @@ def dashboard(name: str, title: str, panels: Iterable[Any], variables: Iterable[
     for number, panel in enumerate(panels, 1):
         board.with_panel(panel.id(number).datasource(SOURCE))
     built = board.build()
+    built.schema_version = SCHEMA
     built.links[0].placement = None  # beside the time picker, and not in a menu
     return built
 
@@ -46,6 +48,12 @@ def variable(name: str, series: str, key: str) -> Any:
     choices = build.QueryVariable(name).datasource(SOURCE).query(f"label_values({series}, {key})")
     choices.refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
     return choices.sort(model.VariableSort.NATURAL_ASC)
+
+
+def every(choices: Any) -> Any:
+    """A variable that starts with all of its values chosen."""
+    everything = model.VariableOption(text="All", value="$__all")
+    return choices.multi(True).include_all(True).current(everything)
 
 
 def figure(
@@ -76,8 +84,9 @@ def trend(title: str, unit: str, queries: Mapping[str, str]) -> Any:
     return panel.legend(common.VizLegendOptions().show_legend(True))
 
 
-def banded(panel: Any) -> Any:
-    """Shade between the lines called `low` and `high`."""
+def banded(title: str, queries: Mapping[str, str], each: str) -> Any:
+    """A trend for each value of a variable, shaded between the lines called `low` and `high`."""
+    panel = trend(title, "none", queries).span(24).repeat(each).max_per_row(3)
     edge = [_set("custom.lineWidth", 0), _set("color", {"mode": "fixed", "fixedColor": "#2a5d8f"})]
     fill = [_set("custom.fillBelowTo", "low"), _set("custom.fillOpacity", 20)]
     return panel.override_by_name("low", edge).override_by_name("high", edge + fill)

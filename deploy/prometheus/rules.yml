@@ -38,12 +38,17 @@ groups:
         labels: { priority: high }
         annotations:
           summary: No worker answers. No unit is watched, and alerts that resolve now may still hold.
+      # A stopped container leaves DNS, and so has no `up` at all. Only the count shows it.
       - alert: CorewatchWorkerDown
-        expr: up{job="corewatch"} == 0
+        expr: >-
+          up{job="corewatch"} == 0
+          or max_over_time(count(up{job="corewatch"} == 1)[1h:10s]) > count(up{job="corewatch"})
         for: 30s
         labels: { priority: medium }
         annotations:
-          summary: "Worker {{ $labels.instance }} does not answer"
+          summary: >-
+            {{ with $labels.instance }}Worker {{ . }} does not answer
+            {{- else }}A worker that ran in the last hour is gone{{ end }}
       - alert: CorewatchNotReady
         expr: corewatch_ready == 0
         for: 30s
@@ -58,8 +63,13 @@ groups:
         labels: { priority: high }
         annotations:
           summary: More than 30 s of work is waiting, so alerts come late
+      # What a worker counts before its first scrape is no `increase`, hence the second term.
       - alert: CorewatchRejecting
-        expr: sum by (reason) (increase(corewatch_rejected_total[5m])) > 0
+        expr: >-
+          count by (reason) (
+            increase(corewatch_rejected_total[5m]) > 0
+            or corewatch_rejected_total > 0 and on (instance) time() - process_start_time_seconds < 300
+          )
         labels: { priority: low }
         annotations:
           summary: "Records are being rejected as {{ $labels.reason }}"

@@ -79,6 +79,42 @@ tests:
           - exp_labels: { priority: medium, job: corewatch, instance: a }
             exp_annotations: { summary: Worker a does not answer }
 
+  - name: one worker of two stops and leaves DNS, and later comes back at another address
+    interval: 10s
+    input_series:
+      - { series: 'up{job="corewatch", instance="a"}', values: 1x90 }
+      - { series: 'up{job="corewatch", instance="b"}', values: 1x5 0 stale }
+      - { series: 'up{job="corewatch", instance="c"}', values: _x60 1x30 }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: CorewatchWorkerDown }
+      - eval_time: 9m
+        alertname: CorewatchWorkerDown
+        exp_alerts:
+          - exp_labels: { priority: medium }
+            exp_annotations: { summary: A worker that ran in the last hour is gone }
+      - { eval_time: 11m, alertname: CorewatchWorkerDown }
+
+  - name: a worker that is replaced is not missed, though both were listed for a moment
+    interval: 10s
+    input_series:
+      - { series: 'up{job="corewatch", instance="a"}', values: 1x5 0 0 stale }
+      - { series: 'up{job="corewatch", instance="b"}', values: _x7 1x30 }
+    alert_rule_test:
+      - { eval_time: 3m, alertname: CorewatchWorkerDown }
+
+  - name: what a worker counted before its first scrape is reported, and then resolves
+    interval: 10s
+    input_series:
+      - { series: 'process_start_time_seconds{instance="a"}', values: 0x500 }
+      - { series: 'corewatch_build_info{instance="a"}', values: 1x500 }
+      - { series: 'corewatch_rejected_total{instance="a", reason="not-json"}', values: 3x500 }
+    promql_expr_test:
+      - eval_time: 1m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - { labels: '{alertname="CorewatchRejecting"}', value: 1 }
+      - { eval_time: 80m, expr: ALERTS, exp_samples: [] }
+
   - name: a busy, healthy monitor is quiet
     interval: 10s
     input_series:
