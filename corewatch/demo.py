@@ -8,14 +8,13 @@ from aiohttp import web
 from rich.console import Console
 from rich.live import Live
 
-from corewatch import terminal
+from corewatch import instructor, terminal
 from monitor.board.api import Board
 from monitor.board.fleet import Fleet
 from monitor.board.summary import overview
 from monitor.messages import Alert
 from monitor.service.feed import Feed
 from producers.simulation.exercise import Exercise
-from producers.simulation.instructor import Instructor
 
 TICK_S = 0.1
 BATCH = 2000  # snapshots a step. A machine that cannot keep up plays slower, and stays responsive
@@ -33,8 +32,14 @@ class Demo:
 
     def application(self, token: str | None) -> web.Application:
         app = self.board.application(token)
-        app.add_routes([*self.feed.metrics.routes(), *Instructor(self.exercise).routes()])
+        app.add_routes([*self.feed.metrics.routes(), *instructor.routes(self.exercise, self.pace)])
         return app
+
+    def pace(self, paused: bool | None, speed: float | None) -> None:
+        if speed is not None:
+            self.exercise.set_speed(speed)
+        if paused is not None:
+            self.exercise.paused = paused
 
     def step(self, seconds: float) -> list[Alert]:
         """Play so many seconds of the wall clock. A pause ages the data, but raises no alarm."""
@@ -50,7 +55,7 @@ class Demo:
 
     def _longest_step_s(self) -> float:
         exercise = self.exercise
-        return min(1, BATCH * exercise.plant.period_s / exercise.speed / len(exercise.tracks))
+        return min(1, BATCH * exercise.plant.period_s / exercise.speed / len(exercise.parts))
 
     async def play(self, title: str) -> None:
         """A terminal gets a live view. A pipe or a file gets a line for each alert."""

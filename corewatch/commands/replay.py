@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from corewatch.drill_options import Every, Exercises, Field
 from corewatch.kafka_options import with_connection
 from corewatch.options import BundleFolder, Seed
 from corewatch.recording_options import Hints, Profile, with_hints
@@ -37,6 +38,9 @@ def command(
     ] = None,
     onset: Annotated[float, Option(min=0, help="When the drills' faults start, in seconds.")] = 300,
     duration: Annotated[float, Option(min=1, help="How long drills last, in seconds.")] = 1800,
+    exercise: Exercises = None,
+    field: Field = False,
+    every: Every = 0,
     noise: Annotated[bool, Option("--noise", help="Add the profile's noise and bias.")] = False,
     loss: Annotated[float, Option(min=0, max=1, help="The share of readings to lose.")] = 0,
     fault: Annotated[
@@ -60,27 +64,28 @@ def command(
     from producers import replay
     from producers.files import recordings
     from producers.simulation import injection
+    from producers.simulation.script import FeedStyle
 
-    if not paths and not drill:
-        raise InputError("expected a recording to replay, or a --drill")
+    if not (paths or drill or exercise):
+        raise InputError("expected a recording to replay, a --drill or an --exercise")
     pace, models = replay.parse_speed(speed), load_bundle(bundle)
     # Without models to agree with, any plant's profile will do.
-    alone = plant and not bundle and not drill
+    alone = plant and not (bundle or drill or exercise)
     profile = load_plant(plant) if plant and alone else recordings.with_aliases(models.plant, plant)
     failures = [injection.parse_failure(text, profile) for text in fault or ()]
     files, run = recordings.find(paths or ()), secrets.token_hex(4)
-    drills = [
-        injection.parse_drill(text, models, onset, duration, seed + number)
-        for number, text in enumerate(drill or ())
-    ]
-    names = _names([*files, *(each.unit for each in drills)], unit)
+    feed = FeedStyle(field, every)
+    drills = injection.performed(models, drill or (), exercise or (), (onset, duration), feed, seed)
+    names = _names([*files, *(each.unit for each, _ in drills)], unit)
     sources: list[tuple[str, Iterable[recordings.Recording]]] = [
         *((run, recordings.open_file(path, profile, hints=hints)) for path in files.values()),
-        *((SYNTHETIC + run, [each]) for each in drills),
+        *((SYNTHETIC + run, [each]) for each, _ in drills),
     ]
     tracks = [replay.track(name, *each, start) for name, each in zip(names, sources, strict=True)]
     degradation = injection.Degradation(profile, noise, loss, failures)
     cues = replay.schedule(tracks, degradation, None if loop else repeat, seed)
+    truths = zip(names[len(files) :], drills, strict=True)
+    cues = injection.with_injects(cues, {name: injects for name, (_, injects) in truths})
     longest_s = max(each.span[1] - each.span[0] for each in tracks) + profile.period_s
     sent = _play(connection, cues, pace, None if loop else repeat * longest_s - profile.period_s)
     units = names[0] if len(names) == 1 else f"{len(names)} units"

@@ -4,9 +4,8 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import Meta, Struct
@@ -14,6 +13,7 @@ from msgspec import Meta, Struct
 from monitor.board import alarms, detail, guard
 from monitor.board.actions import Action, Verb
 from monitor.board.fleet import MAX_ALARMS, Fleet, Unit
+from monitor.board.replies import body, errors_as_json, reply
 from monitor.board.summary import overview
 from monitor.board.thresholds import thresholds
 from monitor.bundle import Bundle
@@ -27,7 +27,6 @@ MAX_SHELF_S = 12 * 3600  # one shift
 MAX_EXPLAINING = 4
 
 Recorder = Callable[[list[Action]], Awaitable[None]]  # ConnectionError if they were not kept
-T = TypeVar("T")
 
 
 class Order(Struct, forbid_unknown_fields=True):
@@ -43,27 +42,6 @@ class Order(Struct, forbid_unknown_fields=True):
             raise ValueError("`seconds` goes with shelve, and only with shelve")
 
 
-def reply(value: object) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
-
-
-async def body(request: web.Request, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(await request.read(), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"the request's body: {error}") from error
-
-
-@web.middleware
-async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except InputError as error:
-        return guard.refusal(400, str(error))
-    except web.HTTPClientError as error:
-        return guard.refusal(error.status, error.text or error.reason)
-
-
 class Board:
     def __init__(
         self,
@@ -77,7 +55,7 @@ class Board:
 
     def application(self, token: str | None) -> web.Application:
         app = web.Application(
-            middlewares=[guard.guard(token), _errors_as_json], client_max_size=MAX_BODY
+            middlewares=[guard.guard(token), errors_as_json], client_max_size=MAX_BODY
         )
         app.on_response_prepare.append(guard.add_headers)
         app.add_routes(

@@ -2,18 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from monitor.bundle import Bundle
 from monitor.errors import InputError
+from monitor.messages import NORMAL, Inject, Snapshot
 from monitor.plant import Plant
 from producers.files.recordings import Recording
 from producers.files.tables import key
-from producers.simulation.drills import drill, sizes
 from producers.simulation.faults import FAULTS, Fault, offset, with_fault
+from producers.simulation.script import FeedStyle, Script, inject, load_script, tell
+from producers.simulation.stage import Stage, with_outages
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,56 @@ def parse_failure(text: str, plant: Plant) -> Failure:
     return Failure(fault, columns.get(key(parts[2] or "")), float(parts[3]) if parts[3] else None)
 
 
-def parse_drill(
-    text: str, bundle: Bundle, onset_s: float, duration_s: float, seed: int
-) -> Recording:
+def parse_drill(text: str, stage: Stage, onset_s: float, duration_s: float) -> Script:
     """SCENARIO[:SIZE], as in "LOCA:40"."""
     parts = re.fullmatch(r"(.*?)(?::(\d+\.?\d*))?", text.strip(), re.DOTALL)
     assert parts is not None
-    scenario = {key(label): label for label in bundle.plant.labels}.get(key(parts[1]), parts[1])
+    scenario = {key(label): label for label in stage.plant.labels}.get(key(parts[1]), parts[1])
     size = float(parts[2]) if parts[2] else None
-    if size is not None and scenario in bundle.plant.labels and not sizes(bundle).get(scenario):
+    if (
+        size is not None
+        and scenario in stage.plant.labels
+        and not stage.courses.sizes.get(scenario)
+    ):
         raise InputError(f"--drill: {scenario} has no size, got {text!r}")
-    values = drill(bundle, scenario, size, onset_s=onset_s, duration_s=duration_s, seed=seed)
+    faults = [] if scenario == NORMAL else [stage.fault(onset_s, scenario, size)]
     unit = "-".join(filter(None, ["drill", scenario, parts[2]]))
-    return Recording(unit, np.arange(len(values)) * bundle.plant.period_s, values)
+    return Script(1, unit, duration_s, faults=faults)
+
+
+def performed(
+    bundle: Bundle,
+    drills: Sequence[str],
+    exercises: Sequence[Path],
+    timing_s: tuple[float, float],
+    feed: FeedStyle,
+    seed: int,
+) -> list[tuple[Recording, list[Inject]]]:
+    """Each synthetic unit's readings and its truth. `timing_s` is the drills' onset and length."""
+    if not drills and not exercises:
+        return []
+    stage, plant, units = Stage(bundle), bundle.plant, []
+    scripts = [
+        *(parse_drill(each, stage, *timing_s) for each in drills),
+        *map(load_script, exercises),
+    ]
+    for number, script in enumerate(map(feed.over, scripts)):
+        recording = with_outages(plant, stage.perform(script, seed + number), script)
+        units.append((recording, [inject(step, plant) for step in script.steps]))
+    return units
+
+
+def with_injects(
+    cues: Iterable[tuple[float, Snapshot]], injects: Mapping[str, list[Inject]]
+) -> Iterator[tuple[float, Snapshot]]:
+    """Each run of a unit tells its injects once, as they come."""
+    told: dict[str, tuple[str | None, list[Inject]]] = {}
+    for seconds, snapshot in cues:
+        if snapshot.unit in injects:
+            if snapshot.unit not in told or told[snapshot.unit][0] != snapshot.run:
+                told[snapshot.unit] = snapshot.run, []
+            tell(snapshot, injects[snapshot.unit], told[snapshot.unit][1])
+        yield seconds, snapshot
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,10 @@ def test_a_pause_raises_no_alarm_but_a_cut_feed_does(demo):
     play(demo, 1)
     demo.exercise.paused = True
     assert play(demo, 9) == []
-    demo.exercise.paused, demo.exercise.track("u").connected = False, False
+    demo.exercise.paused = False
+    demo.exercise.connect("u", False)
     assert [(each.kind, each.state) for each in play(demo, 5)] == [("feed", "raised")]
-    demo.exercise.track("u").connected = True
+    demo.exercise.connect("u", True)
     assert [each.state for each in play(demo, 2) if each.kind == "feed"] == ["cleared"]
 
 

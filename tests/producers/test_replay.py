@@ -16,6 +16,7 @@ from monitor.messages import Snapshot
 from producers import replay
 from producers.files.recordings import Recording
 from producers.simulation.injection import Degradation, Failure, parse_drill, parse_failure
+from producers.simulation.stage import Stage
 from tests.corewatch.program import PROGRAM, corewatch
 from tests.producers.small import PLANT, same
 from tools.traffic import records_of
@@ -94,7 +95,7 @@ def test_a_drill_gets_no_second_noise():
 
 def test_a_size_is_refused_where_the_scenario_has_none(bundle):
     with pytest.raises(InputError, match="TT has no size"):
-        parse_drill("tt:40", bundle, 0, 100, 0)
+        parse_drill("tt:40", Stage(bundle), 0, 100)
 
 
 @pytest.mark.parametrize("text", ["melt:P", "drop:X", "drop:P@soon", ""])
