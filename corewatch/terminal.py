@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from corewatch.timeline import printable
-from monitor.alarms.texts import duration
 from monitor.board.summary import LIKELY, Overview, Summary
 from monitor.messages import Alert
+from monitor.wording import duration
 
 ROWS = 8
 STYLES = {

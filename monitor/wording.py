@@ -24,6 +24,12 @@ def size(severity: Severity) -> str:
     return f"{figure(own.mean)} {own.unit} ({figure(own.low)} to {figure(own.high)})"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 99.5:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5970 else f"{round(seconds / 3600, 1):g} h"
+
+
 def figure(value: float) -> str:
     """Three significant digits, and no exponent for a large number."""
     return f"{value:.0f}" if 999 < abs(value) < 1e12 else f"{value:.3g}"

@@ -132,7 +132,7 @@ class Stage:
         ages = np.arange(-1, TRIP_S / self.plant.period_s)
         largest = [(name, (span or (0, 0))[1]) for name, span in self.courses.sizes.items()][1:]
         courses = [self.courses.of(*each) for each in largest]
-        after = np.array([c.at(c.trip + ages) for c in courses if np.isfinite(c.trip)] or [[[0]]])
+        after = np.array([each.at(each.trip + ages) for each in courses if each.trip < np.inf])
         return ages * self.plant.period_s, np.median(after - after[:, :1], axis=0)
 
 
