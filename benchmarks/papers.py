@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.fleet import CALM_ROUNDS, SHORTEST, Library
 from export.studies.network.graph import BUILT_IN, SEVERITY, Graph, load_graph, sensors_of
-from export.studies.network.model import Network
+from export.studies.network.model import DiscreteNetwork
 from monitor.bundle import onnx_function
 from monitor.models.windows import WINDOW
 from monitor.plant import Plant
@@ -25,7 +25,7 @@ class Papers:
     plant: Plant
     gru: bytes
     tree: DecisionTreeClassifier
-    network: Network
+    network: DiscreteNetwork
     windows: dict[str, deque[np.ndarray]] = field(default_factory=dict)
 
     @cached_property
@@ -72,7 +72,7 @@ def fit(library: Library) -> Papers:
     tree = DecisionTreeClassifier(random_state=0).fit(rows, [each.scenario for each in entries])
     columns = dict(zip(plant.tags, rows.T, strict=True))
     columns[SEVERITY] = np.array([each.size or 0 for each in entries], float)
-    return Papers(plant, _gru(plant), tree, Network(_graph(plant), columns, LEVELS, "even"))
+    return Papers(plant, _gru(plant), tree, DiscreteNetwork(_graph(plant), columns, LEVELS, "even"))
 
 
 def _gru(plant: Plant) -> bytes:

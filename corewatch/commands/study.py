@@ -12,8 +12,8 @@ from corewatch.options import BundleFolder, Seed
 from monitor.errors import InputError
 
 if TYPE_CHECKING:
-    from export.studies.findings import Findings
-    from export.studies.runs import Source
+    from export.studies.findings import StudyReport
+    from export.studies.runs import StudyData
 
 command = typer.Typer(
     help="Run one of the three published analyses.", no_args_is_help=True, rich_markup_mode=None
@@ -64,11 +64,11 @@ def forecast(
     _check_writable(out)
     with train_extra():
         from export.studies.forecast.networks import BUDGET, EXACT
-        from export.studies.forecast.study import MODELS, Settings, study
+        from export.studies.forecast.study import MODELS, ForecastSettings, study
 
         recipe = EXACT if exact else BUDGET
         recipe = replace(recipe, window=window, steps=steps or recipe.steps)
-        settings = Settings(recipe, model or MODELS, feature or (), screened, keep, seed)
+        settings = ForecastSettings(recipe, model or MODELS, feature or (), screened, keep, seed)
         _write(study(source, scenario or (), target or (), settings), out)
 
 
@@ -106,9 +106,11 @@ def tree(
         raise InputError("--label needs one table, and goes with neither a folder nor --scenario")
     _check_writable(out)
     with train_extra():
-        from export.studies.tree.study import Settings, on_runs, on_table
+        from export.studies.tree.study import TreeSettings, on_runs, on_table
 
-        settings = Settings(max_leaf, max_trees, finalists, folds, repeats, levels, max_rows, seed)
+        settings = TreeSettings(
+            max_leaf, max_trees, finalists, folds, repeats, levels, max_rows, seed
+        )
         if label is not None:
             _write(on_table(data, label, feature or (), group, settings), out)
         else:
@@ -141,17 +143,17 @@ def network(
     source = _source(data, plant, bundle, protocol, noise, seed)
     _check_writable(out)
     with train_extra():
-        from export.studies.network.study import Settings, study
+        from export.studies.network.study import NetworkSettings, study
 
-        settings = Settings(graph, levels, cut, with_age, from_s, until_s, seed)
+        settings = NetworkSettings(graph, levels, cut, with_age, from_s, until_s, seed)
         _write(study(source, scenario or (), settings), out)
 
 
 def _source(
     data: Path, profile: Path | None, folder: Path | None, protocol: str, noise: bool, seed: int
-) -> "Source":
+) -> "StudyData":
     """A profile with no bundle is another plant's, so the built-in models stay out of it."""
-    from export.studies.runs import HELD_OUT, PAPER, Source
+    from export.studies.runs import HELD_OUT, PAPER, StudyData
     from monitor.bundle import load_bundle
     from monitor.plant import load_plant
     from producers.files.recordings import with_aliases
@@ -159,7 +161,7 @@ def _source(
     bundle = None if profile and not folder else load_bundle(folder)
     plant = with_aliases(bundle.plant, profile) if bundle else load_plant(profile or Path())
     protocols = (PAPER, HELD_OUT) if protocol == "both" else (protocol,)
-    return Source(data, plant, bundle, protocols, noise, seed)
+    return StudyData(data, plant, bundle, protocols, noise, seed)
 
 
 def _check_writable(out: Path) -> None:
@@ -168,7 +170,7 @@ def _check_writable(out: Path) -> None:
     tempfile.TemporaryFile(dir=out).close()
 
 
-def _write(findings: "Findings", out: Path) -> None:
+def _write(findings: "StudyReport", out: Path) -> None:
     from corewatch.frames import to_csv
 
     for name, text in findings.files(lambda frame: to_csv(frame, header=True)).items():

@@ -14,7 +14,7 @@ MAX_SHOWN_ROWS = 60
 Row = Mapping[str, object]
 
 
-class Findings:
+class StudyReport:
     """Every file's name starts with the study's, so the three can share a folder."""
 
     def __init__(self, study: str, title: str, settings: object) -> None:

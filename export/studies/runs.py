@@ -32,7 +32,7 @@ HOLD_EVERY = 5
 
 
 @dataclass(frozen=True)
-class Source:
+class StudyData:
     """Where the runs are, and how to treat them."""
 
     data: Path

@@ -10,8 +10,8 @@ from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 
 from export.studies import plots
-from export.studies.findings import Findings
-from export.studies.forecast.networks import Changes, Forecaster
+from export.studies.findings import StudyReport
+from export.studies.forecast.networks import Changes, NextReading
 from export.studies.forecast.windows import Windows, some_of
 from export.training.fitting import DEVICE
 from export.training.screening import pearson, permutation_scores, spearman
@@ -25,7 +25,7 @@ LOW_TO_HIGH = [[0, BLUE], [1, SERIES[1]]]
 
 
 def screen(
-    windows: Windows, chosen: Sequence[str], count: int, seed: int, findings: Findings
+    windows: Windows, chosen: Sequence[str], count: int, seed: int, findings: StudyReport
 ) -> Windows:
     """The target, the expert's choice, and then the best by correlation and permutation score."""
     sample = windows.tape[some_of(windows.training, SAMPLE, seed)]
@@ -75,7 +75,7 @@ def _permutation_scores(windows: Windows, seed: int) -> np.ndarray:
     return permutation_scores(error, inputs, seed)
 
 
-def strongest(forecaster: Forecaster, count: int, seed: int, findings: Findings) -> Windows:
+def strongest(forecaster: NextReading, count: int, seed: int, findings: StudyReport) -> Windows:
     """The target and the features with the most SHAP, `count` in all. No test row has a say."""
     windows, module = forecaster.windows, forecaster.module
     rows = some_of(windows.training, EXPLAINED, seed)

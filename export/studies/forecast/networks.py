@@ -58,7 +58,7 @@ class Changes(nn.Module):
 
 
 @dataclass(frozen=True)
-class Forecaster:
+class NextReading:
     module: nn.Module
     windows: Windows
 
@@ -74,12 +74,12 @@ class Forecaster:
         return self.windows.truth(rows - 1) * isinstance(self.module, Changes)
 
 
-def train(windows: Windows, cell: Cell, recipe: Recipe, title: str, seed: int) -> Forecaster:
+def train(windows: Windows, cell: Cell, recipe: Recipe, title: str, seed: int) -> NextReading:
     torch.manual_seed(seed)
     planes = len(windows.names) * (2 if recipe.changes else 1)
     network = Recurrent(planes, cell, recipe.width, recipe.layers, recipe.dropout)
     module = (Changes(network, windows) if recipe.changes else network).to(DEVICE)
-    forecaster, unit = Forecaster(module, windows), getattr(module, "step", 1.0)
+    forecaster, unit = NextReading(module, windows), getattr(module, "step", 1.0)
     optimiser = torch.optim.Adam(module.parameters(), recipe.rate)
     steps = recipe.epochs * -(-len(windows.training) // recipe.batch)
     steps = min(steps, recipe.steps or steps)

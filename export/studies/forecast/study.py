@@ -10,11 +10,11 @@ import polars as pl
 
 from export.data.dataset import Run
 from export.studies import plots
-from export.studies.findings import Findings
+from export.studies.findings import StudyReport
 from export.studies.forecast import arimax, features
 from export.studies.forecast.networks import BUDGET, Recipe, train
 from export.studies.forecast.windows import Windows, cut
-from export.studies.runs import HELD_OUT, PAPER, Source, resolve, typical
+from export.studies.runs import HELD_OUT, PAPER, StudyData, resolve, typical
 from monitor.errors import InputError
 from monitor.messages import NORMAL
 from monitor.plant import Plant
@@ -25,7 +25,7 @@ MODELS = ("persistence", "ARIMAX", "LSTM", "GRU", "GRUS", "bundle")
 
 
 @dataclass(frozen=True)
-class Settings:
+class ForecastSettings:
     recipe: Recipe = BUDGET
     models: Sequence[str] = MODELS
     chosen: Sequence[str] = ()  # features that screening must keep
@@ -35,9 +35,9 @@ class Settings:
 
 
 def study(
-    source: Source, scenarios: Sequence[str], targets: Sequence[str], settings: Settings
-) -> Findings:
-    findings = Findings("forecast", "One-step forecasts by GRUS", settings)
+    source: StudyData, scenarios: Sequence[str], targets: Sequence[str], settings: ForecastSettings
+) -> StudyReport:
+    findings = StudyReport("forecast", "One-step forecasts by GRUS", settings)
     pairs = _pairs(source, scenarios, targets)
     internals = source.internals() if PAPER in source.protocols else []
     chosen = resolve(settings.chosen, [*source.plant.tags, *internals], "feature")
@@ -54,7 +54,7 @@ def study(
 
 
 def _pairs(
-    source: Source, scenarios: Sequence[str], targets: Sequence[str]
+    source: StudyData, scenarios: Sequence[str], targets: Sequence[str]
 ) -> list[tuple[str, str]]:
     """Without targets: the paper's, or else the first instrument that the profile forecasts."""
     plant = source.plant
@@ -71,13 +71,13 @@ def _pairs(
 class _Case:
     def __init__(
         self,
-        source: Source,
+        source: StudyData,
         plant: Plant,
         runs: Sequence[Run],
         scenario: str,
         target: str,
         protocol: str,
-        settings: Settings,
+        settings: ForecastSettings,
     ) -> None:
         self.source, self.settings, self.held_out = source, settings, protocol == HELD_OUT
         self.name, self.target = f"{scenario}-{target}-{protocol}", target
@@ -93,7 +93,7 @@ class _Case:
         length = settings.recipe.window
         self.windows = cut(plant, self.runs, target, length, self.held_out, settings.seed)
 
-    def report(self, findings: Findings) -> None:
+    def report(self, findings: StudyReport) -> None:
         windows = self.windows
         findings.case(self.name, self.title)
         findings.add(
@@ -112,7 +112,7 @@ class _Case:
         listed = ", ".join(f"{row['model']} {row['MSE']:.2e}" for row in rows)
         findings.headlines.append(f"{self.title}. MSE: {listed}.")
 
-    def _forecasts(self, findings: Findings) -> dict[str, np.ndarray]:
+    def _forecasts(self, findings: StudyReport) -> dict[str, np.ndarray]:
         """Persistence is always there, as the yardstick."""
         settings, windows, test = self.settings, self.windows, self.windows.test
         wanted, recipe, seed = set(settings.models), settings.recipe, settings.seed
@@ -146,7 +146,7 @@ class _Case:
         said[np.isin(windows.owner, tested)] = [each[0] for each in medians]
         return {"bundle": (said[windows.test - 1] - windows.low[0]) / windows.span[0]}
 
-    def _show(self, forecasts: dict[str, np.ndarray], findings: Findings) -> None:
+    def _show(self, forecasts: dict[str, np.ndarray], findings: StudyReport) -> None:
         windows, owner = self.windows, self.windows.owner[self.windows.test]
         table = pl.DataFrame(
             {

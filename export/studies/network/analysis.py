@@ -9,10 +9,10 @@ import polars as pl
 from sklearn.metrics import mutual_info_score, r2_score
 
 from export.studies import plots
-from export.studies.findings import Findings, Row
+from export.studies.findings import Row, StudyReport
 from export.studies.network import figures
 from export.studies.network.graph import SEVERITY, sensors_of
-from export.studies.network.model import Columns, Network
+from export.studies.network.model import Columns, DiscreteNetwork
 from export.training.screening import pearson, spearman
 from monitor.reports.page import Facts
 
@@ -27,7 +27,7 @@ class Prediction(NamedTuple):
     unseen: np.ndarray
 
 
-def predict(network: Network, rows: Columns, lost: Collection[str] = ()) -> Prediction:
+def predict(network: DiscreteNetwork, rows: Columns, lost: Collection[str] = ()) -> Prediction:
     """The expected size, and the whole levels that hold 90% of the belief."""
     probabilities, unseen = network.infer(rows, lost)
     below, edges = probabilities.cumsum(axis=1), network.levels[SEVERITY].edges
@@ -48,11 +48,11 @@ def scores(actual: np.ndarray, prediction: Prediction) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Analysis:
-    network: Network
+    network: DiscreteNetwork
     training: Columns
     test: Columns
     units: dict[str, str]
-    findings: Findings
+    findings: StudyReport
 
     def report(self) -> None:
         self._graph()

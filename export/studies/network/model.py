@@ -36,7 +36,7 @@ class Answer(NamedTuple):
     unseen: np.ndarray  # the share of each answer that rests on states that training never saw
 
 
-class Network:
+class DiscreteNetwork:
     def __init__(self, graph: Graph, training: Columns, count: int, cut: Cut) -> None:
         self.graph = graph
         self.levels = {

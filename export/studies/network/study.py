@@ -10,7 +10,7 @@ import numpy as np
 
 from export.data.dataset import Run
 from export.progress import tracked
-from export.studies.findings import Findings
+from export.studies.findings import StudyReport
 from export.studies.network.analysis import Analysis, Prediction, predict, scores
 from export.studies.network.graph import (
     AGE,
@@ -23,8 +23,8 @@ from export.studies.network.graph import (
     without,
 )
 from export.studies.network.levels import Cut
-from export.studies.network.model import Columns, Network, TooLarge
-from export.studies.runs import HELD_OUT, PAPER, Source, ages, owners, resolve, tape_rows
+from export.studies.network.model import Columns, DiscreteNetwork, TooLarge
+from export.studies.runs import HELD_OUT, PAPER, StudyData, ages, owners, resolve, tape_rows
 from monitor.errors import InputError
 from monitor.plant import Plant, load_plant
 
@@ -34,7 +34,7 @@ FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Settings:
+class NetworkSettings:
     graph: Path | None = None
     levels: int = 10
     cut: Cut = "even"
@@ -44,8 +44,8 @@ class Settings:
     seed: int = 0
 
 
-def study(source: Source, scenarios: Sequence[str], settings: Settings) -> Findings:
-    findings = Findings("network", "Severity by Bayesian network", settings)
+def study(source: StudyData, scenarios: Sequence[str], settings: NetworkSettings) -> StudyReport:
+    findings = StudyReport("network", "Severity by Bayesian network", settings)
     internals = source.internals()
     graphs = {
         scenario: _graph(source.plant, internals, scenario, settings)
@@ -66,7 +66,9 @@ def study(source: Source, scenarios: Sequence[str], settings: Settings) -> Findi
     return findings
 
 
-def _graph(plant: Plant, internals: Sequence[str], scenario: str, settings: Settings) -> Graph:
+def _graph(
+    plant: Plant, internals: Sequence[str], scenario: str, settings: NetworkSettings
+) -> Graph:
     """The user's; the paper's, on the paper's plant; or else the forecast instruments by age."""
     known = [SEVERITY, AGE, *plant.tags, *internals]
     if settings.graph:
@@ -82,13 +84,13 @@ def _graph(plant: Plant, internals: Sequence[str], scenario: str, settings: Sett
 
 
 def _case(
-    source: Source,
+    source: StudyData,
     plant: Plant,
     runs: list[Run],
     graph: Graph,
     protocol: str,
-    settings: Settings,
-    findings: Findings,
+    settings: NetworkSettings,
+    findings: StudyReport,
 ) -> None:
     scenario, held_out = runs[0].scenario, protocol == HELD_OUT
     if held_out:
@@ -110,7 +112,7 @@ def _case(
     )
     shapes = {"as given": graph, "with age": aged(sensors_of(graph))}
     shape = "with age" if settings.with_age else "as given"
-    network = Network(shapes[shape], training, settings.levels, settings.cut)
+    network = DiscreteNetwork(shapes[shape], training, settings.levels, settings.cut)
     rows = list(_variants(shapes, training, test, settings.levels, title))
     bundle = _bundle_scores(source, runs, settings) if held_out else None
     findings.part(
@@ -130,7 +132,7 @@ def _case(
 
 
 def _split(
-    plant: Plant, runs: Sequence[Run], protocol: str, settings: Settings
+    plant: Plant, runs: Sequence[Run], protocol: str, settings: NetworkSettings
 ) -> tuple[Columns, Columns]:
     readings, owner = np.concatenate([run.values for run in runs])[tape_rows(runs)], owners(runs)
     columns = dict(zip(plant.tags, readings.T, strict=True)) | {
@@ -150,7 +152,7 @@ def _split(
     return {n: x[training] for n, x in columns.items()}, {n: x[test] for n, x in columns.items()}
 
 
-def _in_time(age_s: np.ndarray, settings: Settings) -> np.ndarray:
+def _in_time(age_s: np.ndarray, settings: NetworkSettings) -> np.ndarray:
     until_s = np.inf if settings.until_s is None else settings.until_s
     return (settings.from_s <= age_s) & (age_s <= until_s)
 
@@ -165,13 +167,15 @@ def _variants(
     for shape, cut, count in tracked(list(product(names, cuts, counts)), title):
         row = {"graph": shape, "cut": cut, "levels": count}
         try:
-            network = Network(shapes[shape], training, count, cut)
+            network = DiscreteNetwork(shapes[shape], training, count, cut)
             yield row | scores(test[SEVERITY], predict(network, test))
         except TooLarge:
             yield row
 
 
-def _bundle_scores(source: Source, runs: Sequence[Run], settings: Settings) -> dict | None:
+def _bundle_scores(
+    source: StudyData, runs: Sequence[Run], settings: NetworkSettings
+) -> dict | None:
     """On the same rows. Where the bundle gives no size, it is taken to have said 0."""
     tested = [run for run in runs if run.part == "test"]
     if not (assessments := source.assessed(tested)):

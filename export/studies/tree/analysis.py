@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from export.studies.findings import Findings
+from export.studies.findings import StudyReport
 from export.studies.tree import figures, selection
-from export.studies.tree.reading import Reading
-from export.studies.tree.samples import Samples
+from export.studies.tree.reading import TreeRules
+from export.studies.tree.samples import LabelledRows
 from export.studies.tree.selection import METRICS, SIDES, TEST, Candidate, Problem
 from monitor.reports.page import Facts, Table
 
 
 @dataclass(frozen=True)
-class Settings:
+class TreeSettings:
     max_leaf: int = 30
     max_trees: int = 96
     finalists: int = 3  # of each kind
@@ -25,7 +25,7 @@ class Settings:
     seed: int = 0
 
 
-def analyse(samples: Samples, settings: Settings, findings: Findings) -> str:
+def analyse(samples: LabelledRows, settings: TreeSettings, findings: StudyReport) -> str:
     """Returns the result in a sentence."""
     problem, seed = Problem.of(samples), settings.seed
     every = np.arange(len(samples.labels))
@@ -40,14 +40,14 @@ def analyse(samples: Samples, settings: Settings, findings: Findings) -> str:
         split = problem.thinned(train, settings.max_rows, seed), test
     else:
         split = pool, every[samples.test]
-    reading = Reading(samples, problem, split, chosen.leaf, seed)
+    reading = TreeRules(samples, problem, split, chosen.leaf, seed)
     reading.report_classes(findings)
     reading.report_paths(findings, settings.levels)
     return f"{summary}, and {reading.right[split[TEST]].mean():.3f} on the final test rows."
 
 
 def _choose(
-    problem: Problem, pool: np.ndarray, settings: Settings, findings: Findings
+    problem: Problem, pool: np.ndarray, settings: TreeSettings, findings: StudyReport
 ) -> tuple[Candidate, str]:
     candidates, seed = selection.grid(settings.max_leaf, settings.max_trees), settings.seed
     sweep = selection.sweep(problem, candidates, pool, seed)
@@ -77,7 +77,7 @@ def _choose(
     )
 
 
-def _report_sweep(sweep: dict[Candidate, np.ndarray], findings: Findings) -> None:
+def _report_sweep(sweep: dict[Candidate, np.ndarray], findings: StudyReport) -> None:
     verdicts = [selection.verdict(each) for each in sweep.values()]
     counts = {name: verdicts.count(name) for name in ("overfit", "underfit", "kept")}
     findings.part(

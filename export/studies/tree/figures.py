@@ -8,7 +8,7 @@ from plotly.colors import qualitative
 
 from export.studies.plots import SEQUENTIAL, figure, heat_map, with_unit
 from export.studies.tree.paths import Bounds, Node
-from export.studies.tree.samples import Samples
+from export.studies.tree.samples import LabelledRows
 from export.studies.tree.selection import MIN_PRECISION, TEST, TRAIN, Candidate
 from monitor.reports.page import BAND, BLUE, GRID, MUTED, SERIES
 
@@ -71,7 +71,7 @@ def tree(root: Node, caption: Callable[[Node], Sequence[str]]) -> go.Figure:
     return drawn.update_yaxes(visible=False, range=[len(ends) - 0.4, -0.6])
 
 
-def shaded(title: str, path: Node, samples: Samples, rows: np.ndarray) -> go.Figure:
+def shaded(title: str, path: Node, samples: LabelledRows, rows: np.ndarray) -> go.Figure:
     """The trajectories, the path's bounds on two axes, and a dot on each row that takes it."""
     (x, across, x_title), (y, down, y_title) = _axes(path, samples)
     classes = np.unique(samples.labels).tolist()
@@ -102,7 +102,7 @@ def shaded(title: str, path: Node, samples: Samples, rows: np.ndarray) -> go.Fig
     return drawn.add_shape(type="rect", x0=x0, x1=x1, y0=y0, y1=y1, **box)
 
 
-def _axes(path: Node, samples: Samples) -> tuple[Axis, Axis]:
+def _axes(path: Node, samples: LabelledRows) -> tuple[Axis, Axis]:
     """Time against the feature that the path asked last; without time, its last two features."""
 
     def axis(at: int) -> Axis:
@@ -118,7 +118,7 @@ def _axes(path: Node, samples: Samples) -> tuple[Axis, Axis]:
     return across, axis(next((at for at in order if at not in clocks), order[0]))
 
 
-def _trajectories(samples: Samples, rows: np.ndarray) -> Iterator[np.ndarray]:
+def _trajectories(samples: LabelledRows, rows: np.ndarray) -> Iterator[np.ndarray]:
     """The rows of a few runs of each class, in the order of time."""
     classes = np.unique(samples.labels[rows])
     for label in classes:

@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from export.studies.findings import Findings
+from export.studies.findings import StudyReport
 from export.studies.tree import figures
 from export.studies.tree.paths import Bounds, Node, top
-from export.studies.tree.samples import Samples
+from export.studies.tree.samples import LabelledRows
 from export.studies.tree.selection import SIDES, TEST, TRAIN, Problem, Split, per_class
 
 RELIABLE = 0.9
 FEWEST_TEST_ROWS = 10  # fewer cannot show an accuracy of nine in ten
 
 
-class Reading:
+class TreeRules:
     def __init__(
-        self, samples: Samples, problem: Problem, split: Split, leaf: int, seed: int
+        self, samples: LabelledRows, problem: Problem, split: Split, leaf: int, seed: int
     ) -> None:
         self.samples, self.problem, self.split = samples, problem, split
         self.model = problem.tree(leaf, split[TRAIN], seed)
@@ -24,7 +24,7 @@ class Reading:
         self.right = self.said == problem.codes
         self._ever_lost = np.isnan(samples.values).any(axis=0)
 
-    def report_classes(self, findings: Findings) -> None:
+    def report_classes(self, findings: StudyReport) -> None:
         classes = self.problem.classes
         matrices = [self.problem.confusion(rows, self.said[rows]) for rows in self.split]
         table: list[dict[str, object]] = [{"class": name} for name in classes]
@@ -39,7 +39,7 @@ class Reading:
             findings.add(figures.confusion(f"Confusion on the {side} rows", counts, classes))
             findings.matrix(f"confusion-{side}", "true", classes, counts.tolist())
 
-    def report_paths(self, findings: Findings, levels: int) -> None:
+    def report_paths(self, findings: StudyReport, levels: int) -> None:
         root = top(self.model, self.problem, levels)
         paths = {f"P{number}": end for number, end in enumerate(root.ends(), 1)}
         names = {id(end): f"{name}: " for name, end in paths.items()}

@@ -25,7 +25,7 @@ AGE = "time"  # in runs, the seconds since the onset
 
 
 @dataclass(frozen=True)
-class Samples:
+class LabelledRows:
     features: list[str]
     units: list[str]
     values: np.ndarray  # rows x features; NaN where lost
@@ -48,13 +48,15 @@ def _check_classes(classes: Sequence[str]) -> None:
         )
 
 
-def from_runs(runs: Sequence[Run], plant: Plant, features: Sequence[str], whole: bool) -> Samples:
+def from_runs(
+    runs: Sequence[Run], plant: Plant, features: Sequence[str], whole: bool
+) -> LabelledRows:
     """The rows after each run's onset, under its scenario. `whole` holds the test runs out."""
     owner, times = owners(runs), ages(runs, plant.period_s)
     readings = np.concatenate([run.values for run in runs])[tape_rows(runs)]
     columns = {AGE: times} | dict(zip(plant.tags, readings.T, strict=True))
     units = {AGE: "s"} | {each.tag: each.unit for each in plant.instruments}
-    return Samples(
+    return LabelledRows(
         list(features),
         [units[name] for name in features],
         np.column_stack([columns[name] for name in features]),
@@ -65,7 +67,7 @@ def from_runs(runs: Sequence[Run], plant: Plant, features: Sequence[str], whole:
     )
 
 
-def from_table(path: Path, label: str, features: Sequence[str], group: str | None) -> Samples:
+def from_table(path: Path, label: str, features: Sequence[str], group: str | None) -> LabelledRows:
     """Without `features`, every other column is one. Rows with no label are left out."""
     with naming(path):
         table = _whole(path, [label, *features, *filter(None, [group])])
@@ -85,7 +87,7 @@ def from_table(path: Path, label: str, features: Sequence[str], group: str | Non
         if len(set(names)) < len(names):  # the brackets hold no unit, as in FLOW(1) and FLOW(2)
             names, units = tuple(columns), ("",) * len(columns)
         clocks = (x for name, x in zip(names, columns.values(), strict=True) if key(name) in TIME)
-        return Samples(
+        return LabelledRows(
             list(names),
             list(units),
             np.column_stack(list(columns.values())),

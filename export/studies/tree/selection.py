@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupShuffleSplit
 from sklearn.tree import DecisionTreeClassifier
 
 from export.progress import tracked
-from export.studies.tree.samples import Samples
+from export.studies.tree.samples import LabelledRows
 from monitor.errors import InputError
 
 METRICS = ("precision", "accuracy", "recall", "f1")
@@ -36,7 +36,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """Samples as scikit-learn wants them.
+    """The rows as scikit-learn wants them.
 
     Features are replaced by their ranks. A tree is the same on either, but ranks survive
     scikit-learn's float32, which would merge timestamps or the low end of a radiation reading.
@@ -49,7 +49,7 @@ class Problem:
     groups: np.ndarray
 
     @classmethod
-    def of(cls, samples: Samples) -> "Problem":
+    def of(cls, samples: LabelledRows) -> "Problem":
         ranks = np.empty(samples.values.shape, np.float32)
         distinct = []
         for at, column in enumerate(samples.values.T):

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from export.data.dataset import Run
-from export.studies.findings import Findings
-from export.studies.runs import HELD_OUT, PAPER, Source, resolve, tape_rows, typical
-from export.studies.tree.analysis import Settings, analyse
+from export.studies.findings import StudyReport
+from export.studies.runs import HELD_OUT, PAPER, StudyData, resolve, tape_rows, typical
+from export.studies.tree.analysis import TreeSettings, analyse
 from export.studies.tree.samples import AGE, from_runs, from_table
 from monitor.errors import InputError
 from monitor.plant import Plant
@@ -18,10 +18,10 @@ FOUR_SCENARIOS = ("LOCA", "SLBIC", "SGATR", "FLB")  # stand in for the paper's f
 
 
 def on_table(
-    path: Path, label: str, features: Sequence[str], group: str | None, settings: Settings
-) -> Findings:
+    path: Path, label: str, features: Sequence[str], group: str | None, settings: TreeSettings
+) -> StudyReport:
     samples = from_table(path, label, features, group)
-    findings = Findings("tree", TITLE, settings)
+    findings = StudyReport("tree", TITLE, settings)
     findings.case("table", path.name)
     findings.add(
         f"Rows that share a {group!r} stay on one side of every split."
@@ -34,9 +34,9 @@ def on_table(
 
 
 def on_runs(
-    source: Source, scenarios: Sequence[str], features: Sequence[str], settings: Settings
-) -> Findings:
-    plant, findings = source.plant, Findings("tree", TITLE, settings)
+    source: StudyData, scenarios: Sequence[str], features: Sequence[str], settings: TreeSettings
+) -> StudyReport:
+    plant, findings = source.plant, StudyReport("tree", TITLE, settings)
     features = resolve(features, [AGE, *plant.tags], "feature")
     try:
         present = source.scenarios((), ())
@@ -67,7 +67,7 @@ def _temperature(plant: Plant) -> str:
     return next(temperatures, plant.tags[0])
 
 
-def _bundle_score(source: Source, runs: Sequence[Run]) -> str:
+def _bundle_score(source: StudyData, runs: Sequence[Run]) -> str:
     tested = [run for run in runs if run.part == "test"]
     if not (assessments := source.assessed(tested)):
         return ""

@@ -8,7 +8,7 @@ from export.studies.forecast import arimax
 from export.studies.forecast.study import errors
 from export.studies.forecast.windows import Windows, cut
 from export.studies.recurrent import Recurrent
-from export.studies.runs import Source
+from export.studies.runs import StudyData
 from monitor.errors import InputError
 from monitor.plant import load_plant
 
@@ -52,7 +52,7 @@ def test_the_exact_setting_is_the_papers(study, toy, tmp_path):
 
 
 def test_windows_stay_inside_their_run_and_test_runs_set_no_scale(toy):
-    source = Source(toy[0], load_plant(toy[2]))
+    source = StudyData(toy[0], load_plant(toy[2]))
     plant, runs = source.load(["leak"])
     runs = [replace(r, values=r.values * 100) if r.part == "test" else r for r in runs]
     windows = cut(plant, runs, "FEED", 7, whole=True, seed=0)
@@ -69,7 +69,7 @@ def test_windows_stay_inside_their_run_and_test_runs_set_no_scale(toy):
 def test_unmarked_runs_are_held_out_by_size(toy):
     unmarked = toy[0].with_name("unmarked.csv")
     unmarked.write_text("\n".join(line.rpartition(",")[0] for line in toy[0].read_text().split()))
-    _, runs = Source(unmarked, load_plant(toy[2])).load(["leak"])
+    _, runs = StudyData(unmarked, load_plant(toy[2])).load(["leak"])
     assert [run.size for run in runs if run.part == "test"] == [10, 30, 40]
 
 

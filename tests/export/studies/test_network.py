@@ -8,7 +8,7 @@ from pgmpy.readwrite import BIFReader
 from export.studies.network.analysis import predict
 from export.studies.network.graph import BUILT_IN, load_graph, sensors_of
 from export.studies.network.levels import BEYOND, LOST, Levels
-from export.studies.network.model import Network
+from export.studies.network.model import DiscreteNetwork
 from monitor.errors import InputError
 
 pytestmark = pytest.mark.long
@@ -24,7 +24,9 @@ def full_network(seed):
     """Trained on enough rows to have seen every parent state."""
     rng = np.random.default_rng(seed)
     shared = rng.random(2000)
-    return Network(GRAPH, {node: shared + 2 * rng.random(2000) for node in GRAPH}, 3, "quantile")
+    return DiscreteNetwork(
+        GRAPH, {node: shared + 2 * rng.random(2000) for node in GRAPH}, 3, "quantile"
+    )
 
 
 def graph_file(tmp_path, text):
@@ -81,7 +83,7 @@ def test_backward_diagnosis_is_pgmpys():
 
 def test_an_unseen_parent_state_or_a_reading_beyond_training_gives_no_confidence():
     training = columns(a=[0, 1] * 9, b=[0, 1] * 9, severity=[10, 90] * 9)
-    network = Network({"a": (), "b": (), "severity": ("a", "b")}, training, 2, "even")
+    network = DiscreteNetwork({"a": (), "b": (), "severity": ("a", "b")}, training, 2, "even")
     rows = columns(a=[1, 0, 50], b=[1, 1, 1], severity=[0, 0, 0])
     assert network.infer(rows).probabilities.tolist() == [[0, 1], [0.5, 0.5], [0.5, 0.5]]
     prediction = predict(network, rows)
@@ -93,7 +95,9 @@ def test_an_unseen_parent_state_or_a_reading_beyond_training_gives_no_confidence
 def test_a_severity_cannot_win_by_never_having_been_seen():
     """Only small faults were seen late, and never with this reading. pgmpy is sure of a large."""
     training = columns(severity=[10, 10, 90], age=[0, 1, 0], a=[0, 0, 1])
-    network = Network({"severity": (), "age": (), "a": ("severity", "age")}, training, 2, "even")
+    network = DiscreteNetwork(
+        {"severity": (), "age": (), "a": ("severity", "age")}, training, 2, "even"
+    )
     naive = VariableElimination(network.model).query(["severity"], {"age": "L1", "a": "L1"})
     assert naive.values.tolist() == [0, 1]
     answer = network.infer(columns(severity=[0], age=[1], a=[1]))

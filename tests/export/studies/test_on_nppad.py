@@ -2,7 +2,7 @@
 
 import pytest
 
-from export.studies.runs import Source
+from export.studies.runs import StudyData
 from tests.browser import page  # noqa: F401
 
 pytestmark = pytest.mark.long
@@ -51,7 +51,7 @@ def test_the_bundle_is_not_scored_on_its_own_training_runs_under_other_names(
             (nppad / f"Operation_csv_data/LOCA/{size}.csv").read_bytes()
         )
     (tmp_path / "manifest.csv").write_text("file,scenario,size\n50.csv,LOCA,50\n53.csv,LOCA,53\n")
-    source = Source(tmp_path / "manifest.csv", bundle.plant, bundle)
+    source = StudyData(tmp_path / "manifest.csv", bundle.plant, bundle)
     _, (trained, fresh) = source.load(["LOCA"])
     assert source.assessed([trained]) is None
     assert len(source.assessed([fresh])) == len(fresh.values)

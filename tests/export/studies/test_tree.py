@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from export.studies.tree import selection
 from export.studies.tree.paths import roundest_between, top
-from export.studies.tree.samples import Samples, from_table
+from export.studies.tree.samples import LabelledRows, from_table
 from export.studies.tree.selection import Candidate, Problem
 from monitor.errors import InputError
 
@@ -20,7 +20,7 @@ def noisy_samples(seed, lost=0.0):
     values = rng.standard_normal((200, 3)) * [1, 1e-9, 1] + [0, 0, 1.7e9]
     labels = np.digitize(values[:, 0] + rng.standard_normal(200), [-1, 1]).astype(str)
     values[rng.random(values.shape) < lost] = np.nan
-    return Samples(["a", "b", "c"], [""] * 3, values, labels)
+    return LabelledRows(["a", "b", "c"], [""] * 3, values, labels)
 
 
 def table(tmp_path, **columns):
@@ -113,7 +113,7 @@ def test_thresholds_are_round(low, high, cut):
 
 def test_a_rare_class_survives_thinning():
     labels = np.array(["common"] * 5000 + ["rare"] * 5)
-    problem = Problem.of(Samples(["a"], [""], np.zeros((5005, 1)), labels))
+    problem = Problem.of(LabelledRows(["a"], [""], np.zeros((5005, 1)), labels))
     rows = problem.thinned(np.arange(5005), 100, seed=0)
     assert len(rows) <= 105
     assert (labels[rows] == "rare").sum() == 5
