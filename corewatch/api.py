@@ -13,6 +13,7 @@ from corewatch.frames import to_frames
 from monitor.bundle import load_bundle
 from monitor.errors import InputError
 from monitor.plant import Plant
+from monitor.site import load_site
 from producers import offline
 from producers.files.delimited import from_text
 from producers.files.hints import Hints
@@ -26,6 +27,7 @@ def assess(
     recording: Any,
     *,
     bundle: Location | None = None,
+    site: Location | None = None,
     plant: Location | None = None,
     hold_s: float | None = None,
 ) -> Any:
@@ -34,19 +36,24 @@ def assess(
     The result has one row a snapshot. It is a pandas frame for a pandas frame, and else polars.
     """
     models = load_bundle(_path(bundle))
-    runs = _open(recording, with_aliases(models.plant, _path(plant)), hold_s)
-    return _like(recording, pl.concat(to_frames(offline.assess(models, runs), models.plant)))
+    in_force = load_site(_path(site), with_aliases(models.plant, _path(plant)))
+    runs = _open(recording, in_force.plant, hold_s)
+    return _like(
+        recording, pl.concat(to_frames(offline.assess(models, runs, in_force), in_force.plant))
+    )
 
 
 def read(
     recording: Any,
     *,
     bundle: Location | None = None,
+    site: Location | None = None,
     plant: Location | None = None,
     hold_s: float | None = None,
 ) -> Any:
     """The readings as the monitor sees them: the plant's tags, units and period."""
     profile = with_aliases(load_bundle(_path(bundle)).plant, _path(plant))
+    profile = load_site(_path(site), profile).plant
     frames = [
         pl.DataFrame(chunk.values, profile.tags, orient="row", nan_to_null=True).select(
             pl.lit(chunk.unit).alias("unit"), pl.Series("time", chunk.times), pl.all()

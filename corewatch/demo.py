@@ -14,6 +14,7 @@ from monitor.board.fleet import Fleet
 from monitor.board.summary import overview
 from monitor.messages import Alert
 from monitor.service.feed import Feed
+from monitor.site import Site, load_site
 from producers.simulation.exercise import Exercise
 
 TICK_S = 0.1
@@ -23,11 +24,12 @@ LEAST_STALE_S = 4
 
 
 class Demo:
-    def __init__(self, exercise: Exercise) -> None:
+    def __init__(self, exercise: Exercise, site: Site | None = None) -> None:
+        site = site or load_site(None, exercise.plant)
         self.exercise = exercise
         self._silence_s = SILENT_PERIODS * exercise.plant.period_s
-        self.feed = Feed(exercise.bundle, self._silence_s)
-        self.fleet = Fleet(exercise.plant, LEAST_STALE_S)
+        self.feed = Feed(exercise.bundle, self._silence_s, site)
+        self.fleet = Fleet(site.plant, LEAST_STALE_S)
         self.board = Board(exercise.bundle, self.fleet)
 
     def application(self, token: str | None) -> web.Application:

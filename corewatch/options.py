@@ -11,6 +11,10 @@ import typer
 BundleFolder = Annotated[
     Path | None, typer.Option("--bundle", help="A bundle to use in place of the built-in models.")
 ]
+SiteFile = Annotated[
+    Path | None,
+    typer.Option("--site", help="The site's own settings. `corewatch site` prints a start."),
+]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]

@@ -12,6 +12,7 @@ from msgspec import Struct
 FORMAT = 1
 NORMAL = "normal"
 UNKNOWN = "unknown"
+MAX_TIME_S = 1e11  # 3,000 years. A time beyond it is in milliseconds, or something finer
 SYNTHETIC = "synthetic-"  # starts a drill's run or unit, so the mark is in every message
 
 Priority = Literal["low", "medium", "high"]
@@ -41,6 +42,8 @@ class Snapshot(Struct, gc=False, omit_defaults=True):
     last: bool = False
     date: str | None = None  # `time` as an ISO 8601 date and time of day, where that is known
     injects: list[Inject] | None = None  # those since the snapshot before
+    changes: bool = False  # an absent value is one that has not changed
+    recorded: bool = False  # from a file or a drill, which may rightly stand still
 
 
 class SetAside(StrEnum):
@@ -51,6 +54,25 @@ class SetAside(StrEnum):
     TOO_FREQUENT = "too-frequent"
     CLOCK_JUMP = "clock-jump"
     FORMER_RUN = "former-run"
+    MERGED = "merged"
+    NOT_SECONDS = "not-seconds"
+    FAILED = "failed"
+
+    @property
+    def explanation(self) -> str:
+        return _EXPLANATIONS[self]
+
+
+_EXPLANATIONS = {
+    SetAside.REPEATED: "It was sent before, or its time is that of the one before.",
+    SetAside.LATE: "It is older than one that has been assessed.",
+    SetAside.TOO_FREQUENT: "It came within one period of the one before; its readings are kept.",
+    SetAside.CLOCK_JUMP: "Its time steps back, and the next ones have yet to bear that out.",
+    SetAside.FORMER_RUN: "It belongs to a run that has ended, or that another has replaced.",
+    SetAside.MERGED: "It adds tags to the one before, which has its time; its readings are kept.",
+    SetAside.NOT_SECONDS: f"Its time is beyond {MAX_TIME_S:g}: send seconds, not milliseconds.",
+    SetAside.FAILED: "The engine failed on it.",
+}
 
 
 class Alert(Struct, gc=False):
@@ -69,6 +91,8 @@ class Alert(Struct, gc=False):
     cause: str | None = None  # the id of the alarm that this one is a consequence of
     format: int = FORMAT
     date: str | None = None
+    grade: str = ""  # tells apart the alarms on one subject, such as orange and red
+    disputed: bool = False  # it rests on a reading that validation doubts
 
 
 class Hypothesis(Struct, gc=False):
@@ -186,6 +210,8 @@ class Assessment(Struct, gc=False):
     barriers: dict[str, Barrier] = {}
     calibration: Calibration | None = None
     departure: Departure | None = None
+    happened: list[str] = []  # the events that have occurred in this transient
+    caveats: dict[str, str] = {}  # by safety function: its lost, absent or disputed instruments
     format: int = FORMAT
     date: str | None = None
 

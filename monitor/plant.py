@@ -1,19 +1,19 @@
 """The plant profile: everything that the monitor knows about a plant besides its models."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from monitor.alarms.rules import Rule
-from monitor.errors import InputError, describe
+from monitor.alarms.grammar import Held, nodes, parse
 from monitor.messages import NORMAL, UNKNOWN, Priority
+from monitor.tables import Keys, Mistake, Table, at, read_toml, refuse_repeats
+
+if TYPE_CHECKING:
+    from monitor.alarms.rules import Rule
 
 FORMAT = 1
 BUILT_IN = Path(__file__).parent / "builtin" / "plant.toml"
@@ -22,11 +22,6 @@ NOISE_MARGIN = 6  # deviations by which noise and bias may carry a reading past 
 
 Name = Annotated[str, Meta(min_length=1, max_length=128)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
-Shape = TypeVar("Shape")
-
-
-class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A table of the profile. A misspelt key is an error."""
 
 
 class Alias(Table, frozen=True):
@@ -90,6 +85,10 @@ class Condition(Table, frozen=True):
     description: str = ""
     priority: Priority = "medium"
 
+    @property
+    def rules(self) -> dict[str, str | None]:
+        return {"when": self.when}
+
 
 class SafetyFunction(Table, frozen=True):
     """Green unless one of its rules holds; the worst that holds gives the colour."""
@@ -99,6 +98,11 @@ class SafetyFunction(Table, frozen=True):
     yellow: str | None = None
     orange: str | None = None
     red: str | None = None
+
+    @property
+    def rules(self) -> dict[str, str | None]:
+        """From the mildest to the worst."""
+        return {"yellow": self.yellow, "orange": self.orange, "red": self.red}
 
 
 class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, dict=True):
@@ -111,47 +115,65 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
     scenarios: tuple[ScenarioKind, ...] = ()
     inferred: tuple[Quantity, ...] = ()
     events: tuple[Condition, ...] = ()  # prognosis says whether and when they will happen
-    limits: tuple[Condition, ...] = ()  # a forecast that crosses one raises an alert
+    # A site's file replaces these. `Site.plant` has those that are in force.
+    limits: tuple[Condition, ...] = ()  # a reading or a forecast that crosses one raises an alert
     stages: tuple[Condition, ...] = ()  # the last that holds is the unit's stage
     safety_functions: tuple[SafetyFunction, ...] = ()
 
     def __post_init__(self) -> None:
         if self.format != FORMAT:
-            raise ValueError(f"expected profile format {FORMAT}, got {self.format}")
-        aliases = [alias.tag for each in self.instruments for alias in each.aliases]
-        _refuse_repeats("tag", [name.casefold() for name in [*self.tags, *aliases]])
-        _refuse_repeats("scenario", [*self.labels, UNKNOWN])
-        _refuse_repeats("event or limit", [each.name for each in self.events + self.limits])
-        _refuse_repeats("safety function", [each.name for each in self.safety_functions])
-        _refuse_repeats("inferred quantity", [*self.tags, *(each.name for each in self.inferred)])
-        if read := {name for each in self.inferred for name in each.variables} & set(self.tags):
-            raise ValueError(f"{min(read)} is an instrument, and so cannot be inferred")
-        _refuse_repeats("forecast tag", self.forecast.tags)
-        if self.load not in (None, *self.tags):
-            raise ValueError(f"expected an instrument's tag as load, got {self.load!r}")
+            raise Mistake(("format",), f"expected profile format {FORMAT}, got {self.format}")
+        self._check_names()
         self._check_forecast()
-        for condition in self.events + self.stages:
-            self.rule(condition.when)
-        for function in self.safety_functions:
-            for text in filter(None, (function.yellow, function.orange, function.red)):
-                self.rule(text)
+        self._check_rules()
+
+    def _named(self, *lists: str) -> list[tuple[str, Keys]]:
+        return [
+            (each.name, (key, index, "name"))
+            for key in lists
+            for index, each in enumerate(getattr(self, key))
+        ]
+
+    def _check_names(self) -> None:
+        tags: list[tuple[str, Keys]] = [(t, ("instruments", n)) for n, t in enumerate(self.tags)]
+        aliases = [(a.tag, tags[n][1]) for n, i in enumerate(self.instruments) for a in i.aliases]
+        refuse_repeats("tag", [(name.casefold(), keys) for name, keys in tags + aliases])
+        refuse_repeats("scenario", [(NORMAL, ()), (UNKNOWN, ()), *self._named("scenarios")])
+        refuse_repeats("event or limit", self._named("events", "limits"))
+        refuse_repeats("safety function", self._named("safety_functions"))
+        refuse_repeats("inferred quantity", tags + self._named("inferred"))
+        for index, each in enumerate(self.inferred):
+            if read := set(each.variables) & set(self.tags):
+                message = f"{min(read)} is an instrument, and so cannot be inferred"
+                raise Mistake(("inferred", index), message)
+        if self.load not in (None, *self.tags):
+            raise Mistake(("load",), f"expected an instrument's tag as load, got {self.load!r}")
 
     def _check_forecast(self) -> None:
+        refuse_repeats("forecast tag", [(tag, ("forecast", "tags")) for tag in self.forecast.tags])
         if strangers := set(self.forecast.tags) - set(self.tags):
-            raise ValueError(f"the forecast names {sorted(strangers)}, which are no instruments")
+            message = f"the forecast names {sorted(strangers)}, which are no instruments"
+            raise Mistake(("forecast", "tags"), message)
         steps = np.array(self.forecast.horizons_s) / self.period_s
         if not np.allclose(steps, steps.round()) or (np.diff(steps, prepend=0) < 0.5).any():
-            raise ValueError(
+            raise Mistake(
+                ("forecast", "horizons_s"),
                 f"expected rising multiples of the period ({self.period_s:g} s) as horizons, "
-                f"got {list(self.forecast.horizons_s)}"
+                f"got {list(self.forecast.horizons_s)}",
             )
-        for limit in self.limits:
-            try:
-                Rule(limit.when, self.forecast.tags)
-            except ValueError as error:
-                raise ValueError(f"a limit needs forecast instruments: {error}") from error
 
-    def rule(self, text: str) -> Rule:
+    def _check_rules(self) -> None:
+        for kind in ("events", "limits", "stages", "safety_functions"):
+            for index, each in enumerate(getattr(self, kind)):
+                for key, text in each.rules.items():
+                    with at(kind, index, key):
+                        parts = nodes(parse(text, self.tags)) if text or key == "when" else ()
+                        if kind == "events" and any(isinstance(part, Held) for part in parts):
+                            raise ValueError(f"an event is a moment, and cannot be held: {text!r}")
+
+    def rule(self, text: str) -> "Rule":
+        from monitor.alarms.rules import Rule  # slow to import, and readers do without it
+
         return Rule(text, self.tags)
 
     @cached_property
@@ -202,19 +224,5 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
         return values
 
 
-def _refuse_repeats(what: str, names: Iterable[str]) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"the {what} {repeated[0]!r} is used twice, or is reserved")
-
-
 def load_plant(path: Path = BUILT_IN) -> Plant:
     return read_toml(path, Plant)
-
-
-def read_toml(path: Path, shape: type[Shape]) -> Shape:
-    try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=shape)
-    except OSError as error:
-        raise InputError(describe(error)) from error
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from error

@@ -9,14 +9,17 @@ from monitor.batching import batched
 from monitor.bundle import Bundle
 from monitor.engine import Engine
 from monitor.messages import Assessment
+from monitor.site import Site
 from producers.files.recordings import Recording, snapshots
 
 BATCH = 8192  # some 20 runs, which share the cost of each tick
 
 
-def assess(bundle: Bundle, runs: Iterable[Iterable[Recording]]) -> Iterator[list[Assessment]]:
+def assess(
+    bundle: Bundle, runs: Iterable[Iterable[Recording]], site: Site | None = None
+) -> Iterator[list[Assessment]]:
     """The runs' assessments in pieces, one run after another. A run is one unit's chunks."""
-    engine = Engine(bundle)
+    engine = Engine(bundle, site)
     feed = chain.from_iterable(snapshots(run, bundle.plant) for run in runs)
     with rare_collections():
         for batch in batched(feed, BATCH):

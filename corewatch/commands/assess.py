@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corewatch.options import BundleFolder
+from corewatch.options import BundleFolder, SiteFile
 from corewatch.recording_options import Hints, Profile, with_hints
 from monitor.errors import InputError
 
@@ -32,16 +32,19 @@ def command(
         Format, typer.Option(help="A timeline to read, or every assessment.")
     ] = Format.TABLE,
     bundle: BundleFolder = None,
+    site: SiteFile = None,
     plant: Profile = None,
 ) -> None:
     """Assess recordings offline."""
     from monitor.bundle import load_bundle
+    from monitor.site import load_site
     from producers import offline
     from producers.files import recordings
 
     files = recordings.find(paths)
     models = load_bundle(bundle)
-    profile = recordings.with_aliases(models.plant, plant)
+    in_force = load_site(site, recordings.with_aliases(models.plant, plant))
+    profile = in_force.plant
     refused = []
 
     def usable() -> Iterator[recordings.Opened]:
@@ -52,7 +55,7 @@ def command(
                 refused.append(path)
                 print(f"corewatch: {error}", file=sys.stderr)
 
-    WRITERS[format](offline.assess(models, usable()), profile)
+    WRITERS[format](offline.assess(models, usable(), in_force), profile)
     sys.stdout.flush()
     if refused and len(files) > 1:
         raise InputError(f"{len(refused)} of {len(files)} recordings could not be assessed")

@@ -6,7 +6,7 @@ from typer import Option
 
 from corewatch.board_options import PORT, Token
 from corewatch.kafka_options import with_connection
-from corewatch.options import BundleFolder, Host, Port
+from corewatch.options import BundleFolder, Host, Port, SiteFile
 
 if TYPE_CHECKING:
     from monitor.kafka.connection import Connection
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def command(
     connection: "Connection",
     bundle: BundleFolder = None,
+    site: SiteFile = None,
     host: Host = "127.0.0.1",
     port: Port = PORT,
     token: Token = None,
@@ -31,7 +32,9 @@ def command(
     from monitor.board import follower, server
     from monitor.board.fleet import Fleet
     from monitor.bundle import load_bundle
+    from monitor.site import load_site
 
     models = load_bundle(bundle)
-    fleet = Fleet(models.plant, stale_s or max(10, 3 * models.plant.period_s), history)
+    in_force = load_site(site, models.plant)
+    fleet = Fleet(in_force.plant, stale_s or max(10, 3 * models.plant.period_s), history)
     server.run(follower.serve(connection, models, fleet, host, port, token))

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from corewatch.board_options import PORT, Token
-from corewatch.options import BundleFolder, Host, Port, Seed
+from corewatch.options import BundleFolder, Host, Port, Seed, SiteFile
 from corewatch.recording_options import Hints, Profile, with_hints
 from monitor.errors import InputError
 
@@ -22,6 +22,7 @@ def command(
         Option(help="Times real time, 0.01 to 1000. Default: a snapshot a second, or real time."),
     ] = None,
     bundle: BundleFolder = None,
+    site: SiteFile = None,
     host: Host = "127.0.0.1",
     port: Port = PORT,
     token: Token = None,
@@ -32,6 +33,7 @@ def command(
     from corewatch.demo import Demo
     from monitor.board import server
     from monitor.bundle import load_bundle
+    from monitor.site import load_site
     from producers.files import recordings
     from producers.simulation.exercise import FASTEST, MAX_UNITS, Exercise
 
@@ -41,12 +43,12 @@ def command(
     files = recordings.find(paths or [])
     if len(files) > MAX_UNITS:
         raise InputError(f"expected at most {MAX_UNITS} recordings, got {len(files)}")
-    profile = recordings.with_aliases(models.plant, plant)
+    in_force = load_site(site, recordings.with_aliases(models.plant, plant))
     for unit, path in files.items():
-        exercise.play(unit, recordings.read(path, profile, hints))
+        exercise.play(unit, recordings.read(path, in_force.plant, hints))
     if not files:
         exercise.start_built_in()
-    demo, what = Demo(exercise), "recordings" if files else "synthetic drills"
+    demo, what = Demo(exercise, in_force), "recordings" if files else "synthetic drills"
 
     def play(address: str) -> server.Work:
         return demo.play(f"Corewatch is playing {what}. Ctrl-C stops it.\nThe board: {address}")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from corewatch.options import BundleFolder
+from corewatch.options import BundleFolder, SiteFile
 from corewatch.outputs import PAGE, check_output, write_output
 from corewatch.recording_options import Hints, Profile, with_hints
 
@@ -22,6 +22,7 @@ def command(
         Literal["table", "json"], typer.Option("--format", help="Bars to read, or every figure.")
     ] = "table",
     bundle_folder: BundleFolder = None,
+    site: SiteFile = None,
     plant: Profile = None,
 ) -> None:
     """Show what each instrument contributed to the answers at one moment."""
@@ -30,13 +31,15 @@ def command(
     from corewatch.explanation import history, page, show
     from monitor.bundle import load_bundle
     from monitor.engine.explain import explain
+    from monitor.site import load_site
     from producers.files.recordings import open_file, with_aliases
     from producers.files.tables import key
 
     check_output(out, PAGE)
     bundle = load_bundle(bundle_folder)
     tag = tag and {key(each): each for each in bundle.plant.tags}.get(key(tag), tag)
-    chunks = open_file(recording, with_aliases(bundle.plant, plant), hints=hints)
+    in_force = load_site(site, with_aliases(bundle.plant, plant))
+    chunks = open_file(recording, in_force.plant, hints=hints)
     explanation = explain(bundle, history(chunks, bundle.plant, at), tag, horizon)
     if format_ == "json":
         print(msgspec.json.encode(explanation).decode())

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from corewatch.drill_options import Every, Exercises, Field
 from corewatch.kafka_options import with_connection
-from corewatch.options import BundleFolder, Seed
+from corewatch.options import BundleFolder, Seed, SiteFile
 from corewatch.recording_options import Hints, Profile, with_hints
 from monitor.errors import InputError
 
@@ -53,6 +53,7 @@ def command(
     ] = None,
     seed: Seed = 0,
     bundle: BundleFolder = None,
+    site: SiteFile = None,
     plant: Profile = None,
 ) -> None:
     """Publish recordings or drills to Kafka, each as a unit."""
@@ -61,6 +62,7 @@ def command(
     from monitor.bundle import load_bundle
     from monitor.messages import SYNTHETIC
     from monitor.plant import load_plant
+    from monitor.site import load_site
     from producers import replay
     from producers.files import recordings
     from producers.simulation import injection
@@ -72,6 +74,7 @@ def command(
     # Without models to agree with, any plant's profile will do.
     alone = plant and not (bundle or drill or exercise)
     profile = load_plant(plant) if plant and alone else recordings.with_aliases(models.plant, plant)
+    profile = load_site(site, profile).plant
     failures = [injection.parse_failure(text, profile) for text in fault or ()]
     files, run = recordings.find(paths or ()), secrets.token_hex(4)
     feed = FeedStyle(field, every)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from corewatch.kafka_options import with_connection
-from corewatch.options import BundleFolder, Host, Port
+from corewatch.options import BundleFolder, Host, Port, SiteFile
 from monitor.service.settings import Settings
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def command(
     connection: "Connection",
     bundle: BundleFolder = None,
+    site: SiteFile = None,
     host: Host = Settings.host,
     port: Port = Settings.port,
     partitions: Annotated[
@@ -51,9 +52,13 @@ def command(
 
     from monitor.bundle import load_bundle
     from monitor.service.serve import serve
+    from monitor.site import load_site
+
+    models = load_bundle(bundle)
+    in_force = load_site(site, models.plant)
 
     async def serve_and_exit() -> None:
         # All is committed by now. Python would wait for Faust's thread, which a rebalance can hold.
-        os._exit(await serve(connection, load_bundle(bundle), Settings(**tuning)))
+        os._exit(await serve(connection, models, Settings(**tuning), in_force))
 
     asyncio.run(serve_and_exit())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.alarms.lifecycle import FULFILLED
-from monitor.alarms.rules import FALSE, TRUE, Rule, Rules
+from monitor.alarms.rules import FALSE, TRUE, Rules
 from monitor.alarms.safety import Safety
 from monitor.engine.findings import Findings
 from monitor.models.validation import GOOD, MISSING
@@ -21,7 +21,7 @@ Pair = tuple[np.ndarray, np.ndarray]
 class Conditions:
     def __init__(self, plant: Plant, safety: Safety) -> None:
         self.plant, self.safety = plant, safety
-        self.limits = Rules([Rule(limit.when, plant.forecast.tags) for limit in plant.limits])
+        self.limits = Rules([plant.rule(limit.when) for limit in plant.limits])
 
     def __call__(self, found: Findings) -> Pair:
         slack = DEADBAND * self.plant.noise * np.where(self.plant.relative, found.values, 1)
@@ -38,9 +38,10 @@ class Conditions:
     def _limits(self, found: Findings, slack: np.ndarray) -> Pair:
         medians = found.outlook.bands[:, 0].transpose(0, 2, 1)
         rows, horizons, _ = medians.shape
-        medians = medians.reshape(rows * horizons, -1)
-        slack = np.repeat(slack[:, self.plant.forecast_columns], horizons, axis=0)
-        shape = rows, horizons, self.limits.count
+        ahead = np.repeat(found.values, horizons, axis=0)
+        ahead[:, self.plant.forecast_columns] = medians.reshape(rows * horizons, -1)
+        medians, slack = ahead, np.repeat(slack, horizons, axis=0)
+        shape = rows, horizons, len(self.limits.roots)
         on = (self.limits(medians) == TRUE).reshape(shape).any(axis=1)
         off = (self.limits(medians, slack) == FALSE).reshape(shape).all(axis=1)
         return on & found.trusted[:, None], off & found.trusted[:, None]

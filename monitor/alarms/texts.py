@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.alarms.lifecycle import Alarm
-from monitor.alarms.rules import TRUE, Rule
+from monitor.alarms.rules import TRUE
 from monitor.engine.findings import Findings
 from monitor.messages import UNKNOWN
 from monitor.models.severity.network import Network
@@ -84,7 +84,9 @@ class Wording:
                     f"operator action, with probability {chance:.0%}"
                 )
         limit = next(each for each in self.plant.limits if each.name == name)
-        crossed = Rule(limit.when, forecast.tags)(outlook.bands[row, 0].T) == TRUE
+        ahead = np.tile(self.found.values[row], (len(forecast.horizons_s), 1))
+        ahead[:, self.plant.forecast_columns] = outlook.bands[row, 0].T
+        crossed = self.plant.rule(limit.when)(ahead) == TRUE
         within = duration(forecast.horizons_s[crossed.argmax()])
         return f"{limit.description or name}: forecast within {within}"
 
@@ -92,11 +94,8 @@ class Wording:
         function = next(each for each in self.plant.safety_functions if each.name == alarm.subject)
         rule = self.plant.rule(getattr(function, alarm.grade))
         values = self.found.values[row]
-        met = next(
-            comparisons
-            for comparisons in rule.alternatives
-            if all(each.sign * (values[each.column] - each.threshold) > 0 for each in comparisons)
-        )
+        parts = (each for comparisons in rule.alternatives for each in comparisons)
+        met = [each for each in parts if each.sign * (values[each.column] - each.threshold) > 0]
         readings = (
             _reading(self.plant.instruments[each.column], values[each.column]) for each in met
         )

@@ -25,6 +25,7 @@ from monitor.messages import Alert, Assessment, SetAside, Snapshot
 from monitor.models.forecast.forecaster import Forecaster
 from monitor.models.validation import GOOD, Validator
 from monitor.models.windows import Scaling
+from monitor.site import Site, load_site
 
 ROWS = 512  # snapshots that go through the stages together; more would not fit the cache
 PIECE = 128  # assessments that are handed on together
@@ -33,8 +34,9 @@ PIECE = 128  # assessments that are handed on together
 class Engine:
     """Gives the same results however the snapshots are grouped into calls, or units interleaved."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self.plant = plant = bundle.plant
+    def __init__(self, bundle: Bundle, site: Site | None = None) -> None:
+        self.site = site = site or load_site(None, bundle.plant)
+        self.plant = plant = site.plant
         normal = bundle.arrays("normal")
         self.scaling = Scaling(normal["centre"], normal["spread"])
         self.validator = Validator(bundle, self.scaling)

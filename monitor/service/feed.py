@@ -7,12 +7,13 @@ from monitor.engine import Engine
 from monitor.messages import Alert, Assessment, Snapshot
 from monitor.service import silence
 from monitor.service.metrics import Metrics
+from monitor.site import Site
 
 
 class Feed:
-    def __init__(self, bundle: Bundle, silence_s: float) -> None:
+    def __init__(self, bundle: Bundle, silence_s: float, site: Site | None = None) -> None:
         self.metrics = Metrics(bundle.plant, bundle.id)
-        self._engine = Engine(bundle)
+        self._engine = Engine(bundle, site)
         self._silence_s = silence_s
         self._heard: dict[str, tuple[float, Assessment]] = {}
         self._silent: dict[str, Alert] = {}

@@ -22,24 +22,25 @@ from monitor.service.metrics import WorkerMetrics
 from monitor.service.partition import Shared
 from monitor.service.settings import Settings
 from monitor.service.worker import Stalled, Worker
+from monitor.site import Site
 
 LEAVE_TIMEOUT_S = 5
 
 log = logging.getLogger(__name__)
 
 
-async def serve(connection: Connection, bundle: Bundle, settings: Settings) -> int:
+async def serve(connection: Connection, bundle: Bundle, settings: Settings, site: Site) -> int:
     """Work until SIGTERM or SIGINT. Returns the exit status."""
     logs.configure()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    metrics = WorkerMetrics(bundle.plant, bundle.id, settings.detailed_units)
-    worker = Worker(Shared(connection, Engine(bundle), settings, metrics))
-    site = web.Application()
-    site.add_routes(metrics.routes(worker.obstacle))
+    metrics = WorkerMetrics(site.plant, bundle.id, settings.detailed_units)
+    worker = Worker(Shared(connection, Engine(bundle, site), settings, metrics))
+    pages = web.Application()
+    pages.add_routes(metrics.routes(worker.obstacle))
     async with AsyncExitStack() as stack:
-        port = await stack.enter_async_context(listening(site, settings.host, settings.port))
+        port = await stack.enter_async_context(listening(pages, settings.host, settings.port))
         await connection.create_topics(settings.partitions)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         app = build_app(connection, settings, worker, folder)

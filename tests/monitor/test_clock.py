@@ -9,7 +9,7 @@ from monitor.messages import Assessment, SetAside, Snapshot
 from producers.simulation.drills import drill
 from tests.monitor.feeds import changes, snapshots
 
-REPEATED, LATE, SOON, JUMP, FORMER = SetAside
+REPEATED, LATE, SOON, JUMP, FORMER, *_ = SetAside
 
 CASES = {
     "steady": ([10, 20, 30], [1, 1, 1]),

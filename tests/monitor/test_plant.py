@@ -22,8 +22,8 @@ MISTAKES = [
     ("low = 1, high = 175", "low = 175, high = 1", "P: expected low < high"),
     ('name = "TT"', 'name = "unknown"', "reserved"),
     ('when = "RHRD < -6" }', 'when = "RODS < -6" }', "'RODS', which is no instrument"),
-    ('when = "PRB > 2"', 'when = "PRB is high"', "expected a comparison"),
-    ('when = "PRB > 2"', 'when = "TRB > 90"', "a limit needs forecast instruments"),
+    ('"LVCR < 3.66", p', '"LVCR is low", p', "expected a comparison"),
+    ('"LVCR < 3.66", p', '"LVCR < 3.66 for 30 s", p', "cannot be held"),
     ('tags = ["P", ', 'tags = ["Q", ', "'Q'"),
 ]
 

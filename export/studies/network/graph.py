@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from monitor.errors import InputError
-from monitor.plant import read_toml
+from monitor.tables import read_toml
 
 SEVERITY = "severity"
 AGE = "age"  # the seconds since the onset
