@@ -23,10 +23,22 @@ def _connect(
     ] = None,
     tls_cert: Annotated[Path | None, Option(help="This client's PEM certificate.")] = None,
     tls_key: Annotated[Path | None, Option(help="The key of that certificate.")] = None,
-    sasl_mechanism: Annotated[str, Option(help="PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.")] = "PLAIN",
+    sasl_mechanism: Annotated[
+        str, Option(help="PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.")
+    ] = "PLAIN",
     sasl_username: Annotated[str | None, Option(help="Turns SASL on.")] = None,
     sasl_password: Annotated[
         str | None, Option(help="Prefer COREWATCH_SASL_PASSWORD: other users can see arguments.")
+    ] = None,
+    sasl_token_file: Annotated[
+        Path | None, Option(help="For OAUTHBEARER: a file that holds the current token.")
+    ] = None,
+    sasl_token_url: Annotated[
+        str | None, Option(help="For OAUTHBEARER: where the username and password get a token.")
+    ] = None,
+    sasl_scope: Annotated[str | None, Option(help="The scope to ask for there.")] = None,
+    sasl_extensions: Annotated[
+        str | None, Option(metavar="NAME=VALUE,...", help="Sent with the token.")
     ] = None,
 ) -> Any:
     sasl_mechanism = sasl_mechanism.upper()

@@ -3,25 +3,20 @@
 import asyncio
 import heapq
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 
-import msgspec
 import numpy as np
-from aiokafka.errors import KafkaError
 
 from monitor.errors import InputError
 from monitor.kafka.connection import Connection
 from monitor.kafka.decoding import MAX_NAME, NAME
+from monitor.kafka.publishing import Publisher
 from monitor.messages import SYNTHETIC, Snapshot
 from producers.files.recordings import Recording, snapshots
 from producers.simulation.injection import Degradation
-
-DELIVERY_TIMEOUT_S = 30
-IN_FLIGHT = 20_000  # snapshots that may await the broker's answer
 
 Cue = tuple[float, Snapshot]  # plant seconds after the replay's start, and what is due then
 
@@ -88,9 +83,8 @@ async def publish(
 
     On `stop`, each unit's run is ended, so that its silence raises no alarm.
     """
-    await connection.create_topics()
     clock, playing = asyncio.get_running_loop().time, set[str]()
-    async with _Publisher(connection) as publisher:
+    async with Publisher(connection) as publisher:
         began = clock()
         for seconds, snapshot in cues:
             # Every deadline counts from the start, so that delays do not add up.
@@ -115,54 +109,3 @@ def parse_speed(text: str) -> float:
         if speed >= 1e-3:
             return speed
     raise InputError(f"--speed: expected max, or a number from 0.001 up, got {text!r}")
-
-
-class _Publisher:
-    """An idempotent producer retries for ever, so this one keeps a deadline of its own."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.connection, self.sent = connection, 0
-        self._producer = connection.producer(linger_ms=2)
-        self._topic = connection.topic("snapshots")
-        self._pending: deque[tuple[float, asyncio.Future]] = deque()  # with their deadlines
-        self._clock = asyncio.get_running_loop().time
-
-    async def __aenter__(self) -> "_Publisher":
-        await self._producer.start()
-        return self
-
-    async def send(self, snapshot: Snapshot) -> None:
-        value, key = msgspec.json.encode(snapshot), snapshot.unit.encode()
-        delivery = await self._producer.send(self._topic, value, key)
-        self._pending.append((self._clock() + DELIVERY_TIMEOUT_S, delivery))
-        await self._settle(IN_FLIGHT)
-        if (self.sent + len(self._pending)) % 256 == 0:
-            await asyncio.sleep(0)  # at full speed nothing else lets the sender run
-
-    async def _settle(self, keep: int) -> None:
-        while self._pending:
-            deadline, delivery = self._pending[0]
-            if not delivery.done():
-                if len(self._pending) <= keep and self._clock() < deadline:
-                    return
-                await asyncio.wait([delivery], timeout=max(deadline - self._clock(), 1))
-            if not delivery.done():
-                raise KafkaError(f"no answer in {DELIVERY_TIMEOUT_S} s")
-            delivery.result()
-            self._pending.popleft()
-            self.sent += 1
-
-    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        try:
-            if error is None:
-                await self._settle(0)
-        except KafkaError as failure:
-            error = failure
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._producer.stop(), 5)
-        await self._producer.client.close()
-        if isinstance(error, KafkaError):
-            raise InputError(
-                f"Kafka at {self.connection.broker} confirmed only the first {self.sent:,} "
-                f"snapshots: {error}"
-            ) from error

@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -21,7 +23,7 @@ CACHE = POM.parent.parent / ".kafka"
 CLUSTER_ID = "Y29yZXdhdGNoLWxvY2FsIQ"
 START_TIMEOUT_S = 180
 JAVA = ["java", "-Xms64m", "-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-JAVA += ["-Djava.net.preferIPv4Stack=true", "-Dlog4j2.level=WARN"]
+JAVA += ["-Xss512k", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true", "-Dlog4j2.level=WARN"]
 SETTINGS = {
     "process.roles": "broker,controller",
     "node.id": 1,
@@ -41,6 +43,15 @@ SETTINGS = {
     "log.segment.bytes": 128 << 20,
     "num.network.threads": 2,
     "num.io.threads": 2,
+}
+REPLICATED: dict[str, object] = {
+    "default.replication.factor": 3,
+    "min.insync.replicas": 2,
+    "offsets.topic.replication.factor": 3,
+    "offsets.topic.num.partitions": 3,
+    "transaction.state.log.replication.factor": 3,
+    "transaction.state.log.min.isr": 2,
+    "transaction.state.log.num.partitions": 3,
 }
 
 
@@ -79,11 +90,19 @@ class Broker:
 
     Given `users` (name: password), it also listens with TLS and the self-signed `certificate`:
     for SASL at `secure_address`, and at `mutual_address` for clients that present
-    `client_certificate` with `client_key`. That needs OpenSSL's command.
+    `client_certificate` with `client_key`. That needs OpenSSL's command. They may do anything.
+    An unsigned OAUTHBEARER token logs in whomever it names, with the rights that ACLs give.
     """
 
-    def __init__(self, folder: Path, port: int = 0, users: dict[str, str] | None = None) -> None:
-        self.folder, self.users = folder.resolve(), users or {}
+    def __init__(
+        self,
+        folder: Path,
+        port: int = 0,
+        users: dict[str, str] | None = None,
+        settings: dict[str, object] | None = None,
+    ) -> None:
+        self.folder, self.users, self.settings = folder.resolve(), users or {}, settings or {}
+        self.controller_address = f"127.0.0.1:{free_port()}"
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.secure_address = f"127.0.0.1:{free_port()}"
@@ -98,6 +117,7 @@ class Broker:
     def __enter__(self) -> Self:
         self.folder.mkdir(parents=True, exist_ok=True)
         settings = SETTINGS | self._listeners() | (self._security() if self.users else {})
+        settings |= self.settings
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         command = ["format", "--ignore-formatted", "-t", CLUSTER_ID, "-c", str(self._properties)]
         for name, password in self.users.items():
@@ -122,6 +142,7 @@ class Broker:
             time.sleep(0.2)
 
     def stop(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
         self.process.terminate()
         try:
             self.process.wait(30)
@@ -137,8 +158,7 @@ class Broker:
         return False
 
     def _listeners(self) -> dict[str, str]:
-        controller = f"127.0.0.1:{free_port()}"
-        clients = f"PLAINTEXT://{self.address}"
+        controller, clients = self.controller_address, f"PLAINTEXT://{self.address}"
         if self.users:
             clients += f",SASL_SSL://{self.secure_address},SSL://{self.mutual_address}"
         return {
@@ -164,7 +184,13 @@ class Broker:
             "listener.name.ssl.ssl.client.auth": "required",
             "listener.name.ssl.ssl.truststore.type": "PEM",
             "listener.name.ssl.ssl.truststore.location": self.client_certificate.as_posix(),
-            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": ";".join(f"User:{n}" for n in ("ANONYMOUS", "CN=client", *self.users)),
+            "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+                f"{modules}.oauthbearer.OAuthBearerLoginModule required "
+                'unsecuredLoginStringClaim_sub="broker";'
+            ),
             "listener.name.sasl_ssl.plain.sasl.jaas.config": (
                 f"{modules}.plain.PlainLoginModule required {users};"
             ),
@@ -172,6 +198,27 @@ class Broker:
                 f"{modules}.scram.ScramLoginModule required;"
             ),
         }
+
+
+@contextmanager
+def three_brokers(
+    folder: Path, settings: dict[str, object] | None = None
+) -> Iterator[list[Broker]]:
+    """A cluster with three replicas of everything, which needs two brokers to write."""
+    brokers = [Broker(folder / str(node)) for node in (1, 2, 3)]
+    voters = ",".join(f"{n}@{each.controller_address}" for n, each in enumerate(brokers, 1))
+    for node, each in enumerate(brokers, 1):
+        each.settings = REPLICATED | (settings or {})
+        each.settings |= {"node.id": node, "controller.quorum.voters": voters}
+    try:
+        with ThreadPoolExecutor() as pool:  # none is up until they have elected a controller
+            list(pool.map(Broker.__enter__, brokers))
+        yield brokers
+    finally:
+        for each in brokers:
+            if hasattr(each, "process"):  # the last ones would wait in vain for a controller
+                each.process.kill()
+                each.process.wait()
 
 
 def main() -> None:

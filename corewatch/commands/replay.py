@@ -112,17 +112,16 @@ def _play(
 ) -> int:
     import asyncio
     import logging
-    import signal
 
     from rich.console import Console
     from rich.progress import Progress
 
+    from monitor.service.signals import on_stop
     from producers.replay import publish
 
     async def play(bar: Progress) -> int:
         stop, task = asyncio.Event(), bar.add_task("Replaying", total=total_s)
-        for each in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(each, stop.set)
+        on_stop(stop.set)
         return await publish(connection, cues, speed, stop, lambda s: bar.update(task, completed=s))
 
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs each retry

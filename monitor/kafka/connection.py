@@ -1,6 +1,5 @@
 """How every client reaches the broker."""
 
-import asyncio
 import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -12,18 +11,20 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import AIOKafkaConnection, create_conn
 from aiokafka.errors import KafkaError
 
 from monitor.errors import InputError
 from monitor.kafka import headers, topics
-from monitor.service.settings import Settings
+from monitor.kafka.cluster import Cluster
+from monitor.kafka.metadata import Address
+from monitor.kafka.tokens import Tokens
 
 headers.forgive()
 
-CONNECT_TIMEOUT_MS = 10_000
-SETUP_TIMEOUT_S = 60
-MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+REQUEST_TIMEOUT_MS = 10_000
+OAUTH = "OAUTHBEARER"
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", OAUTH)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Connection:
     sasl_mechanism: str = "PLAIN"
     sasl_username: str | None = None
     sasl_password: str | None = field(default=None, repr=False)
+    sasl_token_file: Path | None = None
+    sasl_token_url: str | None = None  # the username and the password are then the client's
+    sasl_scope: str | None = None
+    sasl_extensions: str | None = None  # name=value, with commas between
 
     def __post_init__(self) -> None:
         if "@" in self.broker:
@@ -50,14 +55,32 @@ class Connection:
                 "--topic-prefix: expected 1 to 200 letters, digits, dots, dashes or underscores, "
                 f"got {self.topic_prefix!r}"
             )
+        if self.tls_key and not self.tls_cert:
+            raise InputError("--tls-key needs --tls-cert")
+        self._check_login()
+
+    def _check_login(self) -> None:
         if self.sasl_mechanism not in MECHANISMS:
             raise InputError(
                 f"--sasl-mechanism: expected {' or '.join(MECHANISMS)}, got {self.sasl_mechanism!r}"
             )
         if bool(self.sasl_username) != bool(self.sasl_password):
             raise InputError("SASL needs both --sasl-username and COREWATCH_SASL_PASSWORD")
-        if self.tls_key and not self.tls_cert:
-            raise InputError("--tls-key needs --tls-cert")
+        if bool(self.sasl_token_file) + bool(self.sasl_token_url) != (self.sasl_mechanism == OAUTH):
+            raise InputError(
+                f"--sasl-mechanism {OAUTH} goes with one of --sasl-token-file and --sasl-token-url"
+            )
+        if url := self.sasl_token_url:
+            if not self.sasl_username:
+                raise InputError("--sasl-token-url needs the client's id as --sasl-username")
+            schemes = ("https://", "http://") if self.tls is False else "https://"
+            if "@" in url or not url.startswith(schemes):
+                raise InputError("--sasl-token-url: expected https://, and no credentials")
+        extension = r"[A-Za-z]+=[!-+\--~]+"
+        if not re.fullmatch(f"({extension}(,{extension})*)?", self.sasl_extensions or ""):
+            raise InputError(
+                f"--sasl-extensions: expected name=value,name=value, got {self.sasl_extensions!r}"
+            )
 
     @property
     def servers(self) -> list[str]:
@@ -69,7 +92,7 @@ class Connection:
 
     @cached_property
     def ssl_context(self) -> ssl.SSLContext | None:
-        implied = self.tls_ca or self.tls_cert or self.sasl_password
+        implied = self.tls_ca or self.tls_cert or self.sasl_password or self.sasl_token_file
         if not (implied if self.tls is None else self.tls):
             return None
         try:
@@ -81,15 +104,26 @@ class Connection:
             raise InputError(f"{files}: expected unencrypted PEM, got {error}") from error
         return context
 
+    @cached_property
+    def _tokens(self) -> Tokens | None:
+        if self.sasl_mechanism != OAUTH:
+            return None
+        client = self.sasl_username or "", self.sasl_password or ""
+        pairs = dict(re.findall(r"(\w+)=([^,]+)", self.sasl_extensions or ""))
+        source = self.sasl_token_file, self.sasl_token_url
+        return Tokens(*source, client, self.sasl_scope, pairs, self.tls_ca)
+
     @property
     def security(self) -> dict[str, Any]:
         protocol = "SSL" if self.ssl_context else "PLAINTEXT"
+        sasl = self.sasl_username or self._tokens
         return {
-            "security_protocol": f"SASL_{protocol}" if self.sasl_username else protocol,
+            "security_protocol": f"SASL_{protocol}" if sasl else protocol,
             "ssl_context": self.ssl_context,
             "sasl_mechanism": self.sasl_mechanism,
             "sasl_plain_username": self.sasl_username,
             "sasl_plain_password": self.sasl_password,
+            "sasl_oauth_token_provider": self._tokens,
         }
 
     @property
@@ -108,31 +142,30 @@ class Connection:
         defaults = {"isolation_level": isolation, "auto_offset_reset": "earliest"}
         return AIOKafkaConsumer(*map(self.topic, names), **self.arguments | defaults | settings)
 
-    async def check(self) -> None:
-        """Raise InputError unless a broker lets us in. The clients' own error omits the cause."""
-        causes = []
-        for host, port, _ in collect_hosts(self.servers, randomize=False):
-            try:
-                link = await create_conn(
-                    host, port, request_timeout_ms=CONNECT_TIMEOUT_MS, **self.security
-                )
-            except (OSError, KafkaError) as error:
-                causes.append(str(error) or "no answer")
-            else:
-                link.close()
-                return
-        hint = " A broker hangs up if it wants a client certificate that it trusts (--tls-cert)."
-        raise InputError(
-            f"cannot reach Kafka at {self.broker} over {self.security['security_protocol']}: "
-            f"{'; '.join(causes)}. Check that it runs there, and the TLS and SASL settings."
-            + (hint if self.ssl_context else "")
+    async def connect(self, address: Address) -> AIOKafkaConnection:
+        return await create_conn(
+            *address, client_id="corewatch", request_timeout_ms=REQUEST_TIMEOUT_MS, **self.security
         )
 
-    async def create_topics(self, partitions: int = Settings.partitions) -> int:
+    def unreachable(self, cause: str) -> str:
+        text = f"cannot reach Kafka at {self.broker} over {self.security['security_protocol']}: "
+        text += f"{cause}. Check that it runs there, and the TLS and SASL settings."
+        if self._tokens:
+            return f"{text} Has the token expired, or is it for another audience?"
+        if self.ssl_context:
+            text += (
+                " A broker hangs up if it wants a client certificate that it trusts (--tls-cert)."
+            )
+        return text
+
+    def cluster(self, *names: str) -> Cluster:
+        """The way to these topics, which needs rights to no other. Open it with `async with`."""
+        return Cluster(self, names)
+
+    async def create_topics(self, partitions: int = topics.PARTITIONS) -> int:
         """Give every topic as many partitions as the snapshots have, and return that number."""
-        await self.check()
-        async with self.admin() as admin, asyncio.timeout(SETUP_TIMEOUT_S):
-            return await topics.provide(admin, self.topic, partitions)
+        async with self.cluster(*topics.TOPICS) as cluster:
+            return await topics.provide(cluster, partitions, level=True)
 
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:

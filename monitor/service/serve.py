@@ -4,7 +4,6 @@ import asyncio
 import gc
 import io
 import logging
-import signal
 import tempfile
 from contextlib import AsyncExitStack, redirect_stderr, suppress
 from pathlib import Path
@@ -21,6 +20,7 @@ from monitor.service.http import listening
 from monitor.service.metrics import WorkerMetrics
 from monitor.service.partition import Shared
 from monitor.service.settings import Settings
+from monitor.service.signals import on_stop
 from monitor.service.worker import Stalled, Worker
 from monitor.site import Site
 
@@ -33,8 +33,7 @@ async def serve(connection: Connection, bundle: Bundle, settings: Settings, site
     """Work until SIGTERM or SIGINT. Returns the exit status."""
     logs.configure()
     stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    on_stop(stop.set)
     metrics = WorkerMetrics(site.plant, bundle.id, settings.detailed_units)
     worker = Worker(Shared(connection, Engine(bundle, site), settings, metrics))
     pages = web.Application()
