@@ -62,6 +62,11 @@ class SetAside(StrEnum):
     def explanation(self) -> str:
         return _EXPLANATIONS[self]
 
+    @property
+    def harmless(self) -> bool:
+        """Whether its readings go into the next assessment."""
+        return self in (SetAside.TOO_FREQUENT, SetAside.MERGED)
+
 
 _EXPLANATIONS = {
     SetAside.REPEATED: "It was sent before, or its time is that of the one before.",
