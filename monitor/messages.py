@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 FORMAT = 1
 NORMAL = "normal"
@@ -148,7 +149,7 @@ class Estimate(Struct, gc=False):
     high: float
 
 
-class Barrier(Struct, gc=False):
+class Barrier(Struct, gc=False, frozen=True):
     status: Literal["intact", "challenged", "lost", "unknown"]
     basis: str = ""  # the readings, estimates or faults behind any status but intact
 
@@ -228,6 +229,11 @@ def date_of(record: Snapshot | Assessment | Alert, time: float | None = None) ->
             later = timedelta(seconds=0 if time is None else time - record.time)
             return datetime.fromisoformat(record.date) + later
     return None
+
+
+def cleared(alert: Alert, now: Snapshot, why: str) -> Alert:
+    message = f"{why}: {alert.message}"
+    return replace(alert, state="cleared", time=now.time, date=now.date, message=message)
 
 
 def alert_id(unit: str, run: str | None, kind: AlertKind, subject: str, *moment: float) -> str:

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from monitor.alarms.grammar import Held, nodes, parse
 from monitor.messages import NORMAL, UNKNOWN, Priority
-from monitor.tables import Keys, Mistake, Table, at, read_toml, refuse_repeats
+from monitor.tables import Keys, Mistake, Section, at, read_toml, refuse_repeats
 
 if TYPE_CHECKING:
     from monitor.alarms.rules import Rule
@@ -24,14 +24,14 @@ Name = Annotated[str, Meta(min_length=1, max_length=128)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 
 
-class Alias(Table, frozen=True):
+class Alias(Section, frozen=True):
     """Another name for an instrument in recordings, and the unit that it has under that name."""
 
     tag: Name
     unit: str | None = None
 
 
-class Instrument(Table, frozen=True):
+class Instrument(Section, frozen=True):
     tag: Name
     description: str
     unit: str
@@ -51,7 +51,7 @@ class Instrument(Table, frozen=True):
             raise ValueError(f"{self.tag}: relative noise needs a positive low, got {self.low}")
 
 
-class ScenarioKind(Table, frozen=True):
+class ScenarioKind(Section, frozen=True):
     name: Name
     description: str
     priority: Priority = "high"
@@ -60,7 +60,7 @@ class ScenarioKind(Table, frozen=True):
     settles: bool = False  # its runs, where they meet no event, end in normal operation
 
 
-class Quantity(Table, frozen=True):
+class Quantity(Section, frozen=True):
     """Something that the training runs hold and the feed does not: the sum of some variables."""
 
     name: Name
@@ -69,7 +69,7 @@ class Quantity(Table, frozen=True):
     variables: Annotated[tuple[Name, ...], Meta(min_length=1)]
 
 
-class Outlook(Table, frozen=True):
+class Outlook(Section, frozen=True):
     """What to forecast, and how far."""
 
     tags: Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -77,7 +77,7 @@ class Outlook(Table, frozen=True):
     prognosis_s: Positive = 3600.0
 
 
-class Condition(Table, frozen=True):
+class Condition(Section, frozen=True):
     """An event, a limit or a stage: a named rule over instruments."""
 
     name: Name
@@ -90,7 +90,7 @@ class Condition(Table, frozen=True):
         return {"when": self.when}
 
 
-class SafetyFunction(Table, frozen=True):
+class SafetyFunction(Section, frozen=True):
     """Green unless one of its rules holds; the worst that holds gives the colour."""
 
     name: Name

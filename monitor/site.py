@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from monitor.alarms.grammar import FAULT, parse
 from monitor.messages import Priority
 from monitor.plant import Alias, Condition, Name, Plant, SafetyFunction, load_plant
-from monitor.tables import Mistake, Table, at, read_toml, reading, refuse_repeats
+from monitor.tables import Mistake, Section, at, read_toml, reading, refuse_repeats
 
 FORMAT = 1
 BUILT_IN = Path(__file__).parent / "builtin" / "site.toml"
@@ -28,7 +28,7 @@ Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 Few = Meta(max_length=MAX_RULES)
 
 
-class BarrierRules(Table, frozen=True):
+class BarrierRules(Section, frozen=True):
     """A barrier to a release. It is intact unless one of its rules holds."""
 
     name: Name
@@ -61,7 +61,7 @@ class Delays(Struct, frozen=True, forbid_unknown_fields=True):
     instruments_on_s: Seconds = 20
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+class SiteFile(Struct, frozen=True, forbid_unknown_fields=True):
     """A site's file. None leaves a list at its default."""
 
     format: int
@@ -97,10 +97,14 @@ class Site:
     opcua: dict[str, str]
 
     @property
-    def settings(self) -> Settings:
+    def worse(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return self.low_is_worse, self.high_is_worse
+
+    @property
+    def settings(self) -> SiteFile:
         """A file that would give this site, with nothing left to the defaults."""
         plant = self.plant
-        return Settings(
+        return SiteFile(
             FORMAT,
             **{name: value for name, value in vars(self).items() if name != "plant"},
             **{name: getattr(plant, name) for name in RULE_LISTS},
@@ -111,12 +115,12 @@ class Site:
 
 def load_site(path: Path | None, plant: Plant) -> Site:
     if path is None:
-        return site_of(Settings(FORMAT), plant)
-    with reading(path, Settings) as settings:
+        return site_of(SiteFile(FORMAT), plant)
+    with reading(path, SiteFile) as settings:
         return site_of(settings, plant)
 
 
-def site_of(settings: Settings, plant: Plant) -> Site:
+def site_of(settings: SiteFile, plant: Plant) -> Site:
     _check(settings, plant)
     defaults = _defaults(plant)
 
@@ -160,7 +164,7 @@ def barrier_names(plant: Plant) -> list[str]:
     return [*plant.tags, *own, *(each for each in usual if each not in (*plant.tags, *own))]
 
 
-def _check(settings: Settings, plant: Plant) -> None:
+def _check(settings: SiteFile, plant: Plant) -> None:
     """The plant checks the lists that a profile may hold, once they are in it."""
     for key in ("absent", "low_is_worse", "high_is_worse", "aliases", "opcua"):
         given = getattr(settings, key) or ()
@@ -187,8 +191,8 @@ def _check(settings: Settings, plant: Plant) -> None:
 
 
 @cache
-def _built_in() -> tuple[Plant, Settings]:
-    return load_plant(), read_toml(BUILT_IN, Settings)
+def _built_in() -> tuple[Plant, SiteFile]:
+    return load_plant(), read_toml(BUILT_IN, SiteFile)
 
 
 def _defaults(plant: Plant) -> dict[str, tuple]:

@@ -20,7 +20,7 @@ Keys = tuple[str | int, ...]  # the way from the top of a file to one value
 Shape = TypeVar("Shape")
 
 
-class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A table of a file. A misspelt key is an error."""
 
 

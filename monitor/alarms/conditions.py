@@ -1,90 +1,162 @@
-"""When each alarm should be on, and when off. The columns follow `alarms_of`."""
+"""When each alarm should be on, and when off: truths, (on, off) x rows x alarms.
+
+Neither holds within a deadband, and both are UNSURE when the readings that they need are lost.
+"""
 
 import numpy as np
+from numba import njit
 
-from monitor.alarms.lifecycle import FULFILLED
-from monitor.alarms.rules import FALSE, TRUE, Rules
-from monitor.alarms.safety import Safety
+from monitor.alarms.doubts import AGREEING, LOST, SOUND, WORSE
+from monitor.alarms.rulebook import Rulebook, Rulings
+from monitor.alarms.rules import FALSE, TRUE, UNSURE, run
 from monitor.engine.findings import Findings
-from monitor.models.validation import GOOD, MISSING
-from monitor.plant import Plant
+from monitor.models.validation import MISSING
 
-DEADBAND = 6  # deviations of an instrument's noise
-MOST_LOST = 5  # more lost instruments than this share one alarm
-FIRST_DOUBT, LAST_DOUBT = 0.004, 0.1  # what may be left when a scenario is named, early and late
-FAINT_TICKS = 18  # a fault that leaves the readings within normal operation must last so long
-LIKELY, UNLIKELY = 0.6, 0.15
-
-Pair = tuple[np.ndarray, np.ndarray]
+ON, OFF = range(2)
+FULFILLED = TRUE + 1  # an `off` that needs no delay: what was foretold has come
+LIKELY, UNLIKELY = 0.6, 0.15  # for an event
+MOST_MISSING = 5  # more missing instruments than this share one alarm
+# An unexplained transient is serious once the readings have moved by so many deviations:
+TELLTALE_RISE = 10  # one whose rise is always believed, such as a radiation monitor
+WORSE_WAY = 20  # one that has moved the way that the site calls worse
+FAR = 40  # any two
 
 
 class Conditions:
-    def __init__(self, plant: Plant, safety: Safety) -> None:
-        self.plant, self.safety = plant, safety
-        self.limits = Rules([plant.rule(limit.when) for limit in plant.limits])
+    def __init__(self, book: Rulebook) -> None:
+        plant, site = book.plant, book.site
+        self.book, self.plant = book, plant
+        self._limits = book.compile([each.when for each in plant.limits])
+        self._columns = np.array(plant.forecast_columns)
+        self._safety = book.safety[:, 1:].flatten()
+        self._absent = np.isin(plant.tags, site.absent)
+        falls, rises = (np.isin(plant.tags, each) for each in site.worse)
+        self._grave = np.where([falls, rises], WORSE_WAY, np.inf)
+        self._grave[1, plant.believed] = TELLTALE_RISE
 
-    def __call__(self, found: Findings) -> Pair:
-        slack = DEADBAND * self.plant.noise * np.where(self.plant.relative, found.values, 1)
-        pairs = [
-            _scenarios(found),
-            _events(found),
-            self._limits(found, np.fmax(slack, 0)),
-            self._safety_functions(found, slack),
-            _sensors(found.states),
+    def __call__(self, found: Findings, ruled: Rulings, scenarios: np.ndarray | None) -> np.ndarray:
+        """`scenarios` are the diagnosis's own conditions, if there is one."""
+        rows, outlook = len(found.states), found.outlook
+        limits = _of_rules(ruled.truths, self.book.limits)
+        if outlook:
+            seen = found.abnormal, ruled.trusted, ruled.happened, found.implied
+            events = _of_events(outlook.chances, *seen)
+            rules = self._limits.program, self._limits.roots, len(self._limits.timers)
+            _foresee(limits, *rules, found.values, outlook.bands, self._columns, ruled.trusted)
+        else:
+            events = np.full((2, rows, len(self.plant.events)), UNSURE, np.int8)
+        parts = [
+            np.full((2, rows, len(self.plant.scenarios) + 4), UNSURE, np.int8)
+            if scenarios is None
+            else _of_scenarios(scenarios, found.changes, self._grave),
+            events,
+            limits,
+            _of_rules(ruled.truths, self._safety),
+            _of_sensors(found.states, ruled.doubts, self._absent),
         ]
-        on, off = (np.hstack(each) for each in zip(*pairs, strict=True))
-        return on, off
-
-    def _limits(self, found: Findings, slack: np.ndarray) -> Pair:
-        medians = found.outlook.bands[:, 0].transpose(0, 2, 1)
-        rows, horizons, _ = medians.shape
-        ahead = np.repeat(found.values, horizons, axis=0)
-        ahead[:, self.plant.forecast_columns] = medians.reshape(rows * horizons, -1)
-        medians, slack = ahead, np.repeat(slack, horizons, axis=0)
-        shape = rows, horizons, len(self.limits.roots)
-        on = (self.limits(medians) == TRUE).reshape(shape).any(axis=1)
-        off = (self.limits(medians, slack) == FALSE).reshape(shape).all(axis=1)
-        return on & found.trusted[:, None], off & found.trusted[:, None]
-
-    def _safety_functions(self, found: Findings, slack: np.ndarray) -> Pair:
-        """Orange and red each have an alarm. A red one spares the operator a new orange one."""
-        on = found.safety[..., 1:] == TRUE
-        on[..., 0] &= ~on[..., 1]
-        off = self.safety.truths(found.values, slack)[..., 1:] == FALSE
-        return on.reshape(len(on), -1), off.reshape(len(on), -1)
+        return np.concatenate(parts, axis=2)
 
 
-def _scenarios(found: Findings) -> Pair:
-    """A name waits for near certainty, less so as time passes. Until then, say what is in doubt."""
-    diagnosis = found.diagnosis
-    opened = [each.opened if each else np.inf for each in diagnosis.transients]
-    age = np.maximum(found.batch.ticks - opened, 0)
-    doubt = np.minimum(FIRST_DOUBT * (1 + (age / 60) ** 2), LAST_DOUBT)
-    probabilities = diagnosis.probabilities
-    normal, named, unknown = probabilities[:, :1], probabilities[:, 1:-1], probabilities[:, -1:]
-    # Among the trained scenarios: whether any of them fits at all is the unknown alarm's question.
-    shares = named / np.maximum(1 - unknown, 1e-12)
-    plain = (~diagnosis.usual | (age >= FAINT_TICKS) & ~diagnosis.calm)[:, None]
-    sure = (shares > 1 - doubt[:, None]) & (unknown < 0.1) & plain
-    decided = sure.any(axis=1, keepdims=True)
-    torn = shares.max(axis=1, keepdims=True) < 1 - 2.5 * doubt[:, None]
-    undecided = torn & (normal < FIRST_DOUBT) & (unknown < 0.5) & plain
-    seeing = ~diagnosis.blind[:, None]
-    on = [sure, unknown > 0.5, undecided]
-    off = [(shares < 0.2) & (unknown < 0.5), unknown < 0.2, (decided | (normal > 0.5)) & seeing]
-    return np.hstack(on), np.hstack(off)
+@njit(cache=True)
+def _gone(eased: int) -> int:
+    """A doubted reading clears nothing."""
+    return TRUE if eased == FALSE else UNSURE if eased == UNSURE else FALSE
 
 
-def _events(found: Findings) -> Pair:
-    chances, trusted = found.outlook.chances, found.trusted[:, None]
-    on = (chances > LIKELY) & trusted & (found.labels > 0)[:, None] & ~found.presumed
-    off = ((chances < UNLIKELY) | (found.labels == 0)[:, None]) & trusted | found.presumed
-    return on, np.where(found.happened, FULFILLED, off)
+@njit(cache=True)
+def _of_rules(truths: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    found = np.empty((2, len(truths), len(steps)), np.int8)
+    for row in range(len(truths)):
+        for at, step in enumerate(steps):
+            found[ON, row, at] = truths[row, 0, step]
+            found[OFF, row, at] = _gone(truths[row, 1, step])
+    return found
 
 
-def _sensors(states: np.ndarray) -> Pair:
-    missing = states == MISSING
-    lost = missing.sum(axis=1, keepdims=True)
-    most = min(MOST_LOST, states.shape[1] - 1)
-    on = [(states != GOOD) & ~(missing & (lost > most)), lost > most]
-    return np.hstack(on), np.hstack([states == GOOD, lost <= most])
+@njit(cache=True)
+def _foresee(
+    limits: np.ndarray,
+    program: np.ndarray,
+    roots: np.ndarray,
+    held: int,
+    values: np.ndarray,
+    bands: np.ndarray,
+    columns: np.ndarray,
+    trusted: np.ndarray,
+) -> None:
+    """Add to the limits' conditions what the forecast says. No part is yet held in a forecast."""
+    rows, horizons = len(values), bands.shape[3]
+    ahead = np.full((horizons, values.shape[1]), np.nan)
+    sound, timers = np.zeros(ahead.shape, np.bool_), np.full((horizons, held), np.nan)
+    owners, no_time = np.arange(horizons), np.zeros(horizons)
+    for row in range(rows):
+        for horizon in range(horizons):
+            for i in range(values.shape[1]):
+                ahead[horizon, i] = values[row, i]
+            for place, column in enumerate(columns):
+                ahead[horizon, column] = bands[row, 0, place, horizon]
+        truths = run(program, ahead, sound, owners, no_time, timers, 0)
+        for at, root in enumerate(roots):
+            if not trusted[row]:
+                limits[OFF, row, at] = FALSE
+                continue
+            for horizon in range(horizons):
+                if truths[horizon, 0, root] == TRUE:
+                    limits[ON, row, at] = TRUE
+                limits[OFF, row, at] = min(limits[OFF, row, at], _gone(truths[horizon, 1, root]))
+
+
+@njit(cache=True)
+def _of_scenarios(flags: np.ndarray, changes: np.ndarray, grave: np.ndarray) -> np.ndarray:
+    """Unknown and undecided each get a second, serious column."""
+    rows, named = flags.shape[1], flags.shape[2] - 2
+    found = np.empty((2, rows, named + 4), np.int8)
+    for row in range(rows):
+        for at in range(named + 4):
+            source = at if at < named else (at + named) // 2
+            found[ON, row, at] = TRUE * flags[ON, row, source]
+            found[OFF, row, at] = TRUE * flags[OFF, row, source]
+        far = 0
+        for i, change in enumerate(changes[row]):
+            far += 2 if abs(change) > grave[int(change > 0), i] else abs(change) > FAR
+        if far < 2:
+            found[ON, row, named + 1] = found[ON, row, named + 3] = FALSE
+    return found
+
+
+@njit(cache=True)
+def _of_events(
+    chances: np.ndarray,
+    abnormal: np.ndarray,
+    trusted: np.ndarray,
+    happened: np.ndarray,
+    implied: np.ndarray,
+) -> np.ndarray:
+    found = np.zeros((2, *chances.shape), np.int8)
+    for row in range(len(chances)):
+        for event, chance in enumerate(chances[row]):
+            if happened[row, event] or implied[row, event]:
+                found[OFF, row, event] = FULFILLED if happened[row, event] else TRUE
+            elif trusted[row]:
+                found[ON, row, event] = TRUE * (abnormal[row] and chance > LIKELY)
+                found[OFF, row, event] = TRUE * (not abnormal[row] or chance < UNLIKELY)
+    return found
+
+
+@njit(cache=True)
+def _of_sensors(states: np.ndarray, doubts: np.ndarray, absent: np.ndarray) -> np.ndarray:
+    """Two columns for each instrument, and one for many."""
+    found = np.zeros((2, len(states), 2 * len(absent) + 1), np.int8)
+    most = min(MOST_MISSING, len(absent) - absent.sum() - 1)
+    for row in range(len(states)):
+        missing = 0
+        for i in range(len(absent)):
+            missing += states[row, i] == MISSING and not absent[i]
+        found[ON if missing > max(most, 0) else OFF, row, -1] = TRUE
+        for i, doubt in enumerate(doubts[row]):
+            if doubt == SOUND or absent[i]:
+                found[OFF, row, 2 * i] = found[OFF, row, 2 * i + 1] = TRUE
+            elif not (states[row, i] == MISSING and missing > most):
+                found[ON, row, 2 * i] = UNSURE if doubt == AGREEING else TRUE
+                found[ON, row, 2 * i + 1] = TRUE if doubt == WORSE else UNSURE * (doubt == LOST)
+    return found

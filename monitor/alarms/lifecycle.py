@@ -1,140 +1,141 @@
-"""The alarm lifecycle: delays, deadbands, the first-out, and consequences under their cause.
+"""The alarm lifecycle: delays, the first-out, and consequences under their cause.
 
-Each alarm has two conditions on every snapshot. It is raised once `on` has held for its delay, and
-cleared once `off` has. Neither holds within a deadband, or when the instruments needed are lost.
+An alarm is raised once `on` has held for its delay, and cleared once `off` has. While a unit's
+readings may be old ones, the alarms that stood before are not cleared by them.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+from numba import njit
 
-from monitor.alarms.safety import COLOURS
+from monitor.alarms.catalogue import Alarm
+from monitor.alarms.conditions import FULFILLED, OFF, ON
+from monitor.alarms.rules import DISPUTED, ROUNDING_S, timed
+from monitor.alarms.timers import Timers
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.unit import Unit
-from monitor.messages import UNKNOWN, Alert, AlertKind, Priority, alert_id
-from monitor.models.validation import SUSPICION_TICKS
-from monitor.plant import Plant
+from monitor.messages import UNKNOWN, Alert, alert_id, cleared
 
-MANY_INSTRUMENTS = "instruments"  # the subject of the one alarm that stands for many lost ones
-FULFILLED = np.int8(100)  # an `off` that counts for so many ticks: what was foretold has come
-
-
-class Alarm(NamedTuple):
-    kind: AlertKind
-    subject: str
-    priority: Priority
-    on_ticks: int
-    off_ticks: int
-    grade: str = ""  # tells apart alarms on one subject
-
-    @property
-    def key(self) -> tuple[str, str, str]:
-        return self.kind, self.subject, self.grade
-
-
-def alarms_of(plant: Plant) -> list[Alarm]:
-    """In the order of the columns that `Conditions` builds."""
-    grades: list[tuple[str, Priority]] = [(COLOURS[1], "medium"), (COLOURS[2], "high")]
-    sensors = SUSPICION_TICKS + 1  # longer than one spike stays suspect
-    return [
-        *(Alarm("scenario", each.name, each.priority, 2, 6) for each in plant.scenarios),
-        Alarm("scenario", UNKNOWN, "medium", 3, 6),
-        Alarm("scenario", UNKNOWN, "medium", 6, 1, "undecided"),
-        *(Alarm("prognosis", each.name, each.priority, 2, 12) for each in plant.events),
-        *(Alarm("prognosis", each.name, each.priority, 3, 30) for each in plant.limits),
-        *(
-            Alarm("safety-function", each.name, priority, 3, 12, grade)
-            for each in plant.safety_functions
-            for grade, priority in grades
-        ),
-        *(Alarm("sensor", tag, "low", sensors, 6) for tag in plant.tags),
-        Alarm("sensor", MANY_INSTRUMENTS, "medium", 3, 6, "many"),
-    ]
-
+STOOD, NEW = 0.0, 1.0  # a raised alarm is new if it was raised by readings that may be old
 
 Wording = Callable[[int, Alarm], str]  # the message for an alarm raised on a row
 
 
+class Announced(NamedTuple):
+    changes: list[list[Alert]]  # that each row caused
+    ids: list[list[str]]  # of the alarms that stand after each row
+    standing: dict[Unit, dict[int, Alert]]  # after the batch, where that has changed
+
+
 class Annunciator:
-    def __init__(self, alarms: list[Alarm]) -> None:
-        self.alarms = alarms
-        self.on_ticks = np.array([each.on_ticks for each in alarms], np.int32)
-        self.off_ticks = np.array([each.off_ticks for each in alarms], np.int32)
+    def __init__(self, alarms: list[Alarm], timers: Timers) -> None:
+        self.alarms, self._timers = alarms, timers
+        self._settings = np.array([(each.on_s, each.off_s, each.milder) for each in alarms], float)
+        names = ["/".join(each.key) for each in alarms]
+        self._first = timers.reserve("pending", names)
+        timers.reserve("raised", names)
 
-    def __call__(
-        self, batch: Batch, on: np.ndarray, off: np.ndarray, wording: Wording
-    ) -> tuple[list[list[Alert]], list[list[str]]]:
-        """For each row, the changes that it caused and the ids that stand after it."""
+    def inherited(self, former: Unit) -> bytes:
+        """The timers for a run that takes over: what rules have seen need not be seen afresh."""
+        running = self._timers.running(former.timers)
+        kept = {name: held_s for name, held_s in running.items() if name.startswith("held/")}
+        for column, alarm in enumerate(self.alarms):
+            if alarm.is_rule:
+                name = self._timers.names[self._first + column]
+                kept[name] = alarm.on_s if column in former.standing else running.get(name, np.nan)
+        return self._timers.row(kept)
+
+    def __call__(self, batch: Batch, conditions: np.ndarray, wording: Wording) -> Announced:
+        memory = batch.owner, batch.steps_s, batch.stale, batch.timers, self._first
         flips: dict[int, list[int]] = {}
-        for row, column in np.argwhere(self._flipped(batch, on, off)).tolist():
+        for place in _flip(conditions, self._settings, *memory).tolist():
+            row, column = divmod(place, len(self.alarms))
             flips.setdefault(row, []).append(column)
-        changes: list[list[Alert]] = []
-        standing: list[list[str]] = []
+        done = Announced([], [], {})
         for row, arrival in enumerate(batch.arrivals):
-            unit = arrival.unit
-            alerts = _orphans_cleared(arrival) if unit.former or unit.orphans else []
-            for column in flips.get(row, ()):
-                if column in unit.standing:
-                    why = "Has happened" if off[row, column] == FULFILLED else "Cleared"
-                    alerts.append(_cleared(unit.standing.pop(column), arrival, why))
-                else:
-                    alarm = self.alarms[column]
-                    unit.standing[column] = _raised(arrival, alarm, wording(row, alarm))
-                    alerts.append(unit.standing[column])
-            changes.append(alerts)
-            standing.append([alert.id for alert in unit.standing.values()])
-        return changes, standing
-
-    def _flipped(self, batch: Batch, on: np.ndarray, off: np.ndarray) -> np.ndarray:
-        """Rows x alarms: where a condition has held for its whole delay."""
-        flipped = np.empty_like(on)
-        for rows, state in batch.rounds():
-            raised, pressure = state["raised"], state["pressure"]
-            pressure += 1
-            pressure *= np.where(raised, off[rows], on[rows])
-            flipped[rows] = due = pressure >= np.where(raised, self.off_ticks, self.on_ticks)
-            raised ^= due
-            pressure[due] = 0
-        return flipped
+            unit, now = arrival.unit, arrival.snapshot
+            standing, alerts = done.standing.get(unit, unit.standing), []
+            if row in flips or arrival.replaced or unit.orphans:
+                orphans = [] if unit in done.standing else unit.orphans
+                standing = done.standing[unit] = dict(standing)
+                for column in flips.get(row, ()):
+                    on, off = conditions[:, row, column].tolist()
+                    if column in standing:
+                        why = "Has happened" if off == FULFILLED else "Cleared"
+                        alerts.append(cleared(standing.pop(column), now, why))
+                    else:
+                        alarm = self.alarms[column]
+                        alert = _raised(arrival, alarm, wording(row, alarm), on, standing)
+                        alerts.append(standing.setdefault(column, alert))
+                left = [*orphans, *(alert for each in arrival.replaced for alert in each.alerts)]
+                alerts += [cleared(alert, now, "No longer watched") for alert in left]
+            ids = [alert.id for alert in standing.values()] if standing else []
+            for other in arrival.others:
+                ids += [alert.id for alert in other.alerts]
+            done.changes.append(alerts)
+            done.ids.append(ids)
+        return done
 
 
-def _raised(arrival: Arrival, alarm: Alarm, message: str) -> Alert:
-    unit, snapshot = arrival.unit, arrival.snapshot
+@njit(cache=True)
+def _flip(
+    conditions: np.ndarray,
+    settings: np.ndarray,
+    owners: np.ndarray,
+    steps_s: np.ndarray,
+    stale: np.ndarray,
+    timers: np.ndarray,
+    first: int,
+) -> np.ndarray:
+    """Where, in rows x alarms made flat, a condition has held for its whole delay."""
+    count = len(settings)
+    flipped = np.zeros(len(owners) * count, np.bool_)
+    for row, unit in enumerate(owners):
+        for at in range(count):
+            pending, raised = (unit, first + at), (unit, first + count + at)
+            side = ON if np.isnan(timers[raised]) else OFF
+            truth = conditions[side, row, at]
+            if side == OFF and not stale[row]:
+                timers[raised] = STOOD
+            elif timers[raised] == STOOD:
+                truth = 0
+            timers[pending] = timed(timers[pending], truth, steps_s[row])
+            due = truth >= DISPUTED and timers[pending] >= settings[at, side] - ROUNDING_S
+            if due and side == ON and settings[at, 2]:
+                due = conditions[ON, row, at + 1] < DISPUTED
+            if due or truth == FULFILLED:
+                flipped[row * count + at], timers[pending] = True, np.nan
+                timers[raised] = np.nan if side == OFF else NEW if stale[row] else STOOD
+    return flipped.nonzero()[0]
+
+
+def _raised(
+    arrival: Arrival, alarm: Alarm, message: str, truth: int, standing: dict[int, Alert]
+) -> Alert:
+    run, snapshot, disputed = arrival.unit.run, arrival.snapshot, truth == DISPUTED
     process, subject = alarm.kind != "sensor", alarm.subject + alarm.grade
     return Alert(
-        id=alert_id(snapshot.unit, unit.run, alarm.kind, subject, snapshot.time, arrival.tick),
+        id=alert_id(snapshot.unit, run, alarm.kind, subject, snapshot.time, arrival.tick),
         unit=snapshot.unit,
-        run=unit.run,
+        run=run,
         time=snapshot.time,
         date=snapshot.date,
         kind=alarm.kind,
         subject=alarm.subject,
         state="raised",
-        priority=alarm.priority,
+        priority="medium" if disputed and alarm.priority == "low" else alarm.priority,
         message=message,
-        first_out=process and all(each.kind == "sensor" for each in unit.standing.values()),
-        cause=_cause(unit) if process and alarm.kind != "scenario" else None,
+        first_out=process and all(each.kind == "sensor" for each in standing.values()),
+        cause=_cause(standing) if process and alarm.kind != "scenario" else None,
+        grade=alarm.grade,
+        disputed=disputed,
     )
 
 
-def _cause(unit: Unit) -> str | None:
+def _cause(standing: dict[int, Alert]) -> str | None:
     """The standing diagnosis, a named one before an unknown one."""
-    scenarios = [each for each in unit.standing.values() if each.kind == "scenario"]
+    scenarios = [each for each in standing.values() if each.kind == "scenario"]
     named = [each for each in scenarios if each.subject != UNKNOWN] or scenarios
     return named[-1].id if named else None
-
-
-def _cleared(alert: Alert, arrival: Arrival, why: str) -> Alert:
-    now, message = arrival.snapshot, f"{why}: {alert.message}"
-    return replace(alert, state="cleared", time=now.time, date=now.date, message=message)
-
-
-def _orphans_cleared(arrival: Arrival) -> list[Alert]:
-    """Alarms of a former run, or of a former bundle's making, have nothing left to clear them."""
-    unit = arrival.unit
-    if unit.former:
-        unit.orphans = [*unit.former.orphans, *unit.former.standing.values()]
-    orphans, unit.orphans, unit.former = unit.orphans, [], None
-    return [_cleared(alert, arrival, "No longer watched") for alert in orphans]

@@ -1,140 +1,93 @@
-"""The alerts' messages, in the plant's own words."""
+"""The messages of the rules' and the instruments' alerts, in the plant's own words."""
 
 import numpy as np
 
-from monitor.alarms.lifecycle import Alarm
-from monitor.alarms.rules import TRUE
+from monitor.alarms.catalogue import MANY, WORSE, Alarm
+from monitor.alarms.rulebook import Rulebook, Rulings
+from monitor.alarms.rules import DISPUTED, TRUE
+from monitor.alarms.status import COLOURS
 from monitor.engine.findings import Findings
-from monitor.messages import UNKNOWN
-from monitor.models.severity.network import Network
 from monitor.models.validation import GOOD, STATES
-from monitor.plant import Instrument, Plant
+from monitor.wording import duration
 
-LEADING_SIGNS = 3
-CLEAR_SIGN = 4  # deviations
+LISTED = 12  # lost instruments
 
 
-class Wording:
-    def __init__(self, plant: Plant, network: Network, found: Findings) -> None:
-        self.plant, self.network, self.found = plant, network, found
+class Texts:
+    def __init__(self, book: Rulebook, found: Findings, ruled: Rulings) -> None:
+        self.book, self.plant, self.found, self.ruled = book, book.plant, found, ruled
 
     def __call__(self, row: int, alarm: Alarm) -> str:
-        if alarm.kind == "scenario":
-            return self._scenario(row, alarm)
-        if alarm.kind == "prognosis":
-            return self._prognosis(row, alarm.subject)
         if alarm.kind == "safety-function":
             return self._safety_function(row, alarm)
-        return self._sensors(row) if alarm.grade else self._sensor(row, alarm.subject)
+        if alarm.kind == "sensor":
+            return self._sensors(row) if alarm.grade == MANY else self._sensor(row, alarm)
+        events = [each.name for each in self.plant.events]
+        if alarm.subject in events:
+            return self._event(row, events.index(alarm.subject))
+        return self._limit(row, [each.name for each in self.plant.limits].index(alarm.subject))
 
-    def _scenario(self, row: int, alarm: Alarm) -> str:
-        diagnosis = self.found.diagnosis
-        verdict = diagnosis.verdicts[row]
-        if diagnosis.blind[row] or verdict is None:
-            good = np.count_nonzero(self.found.states[row] == GOOD)
-            return f"Too few readings to judge: {good} of {len(self.plant.tags)} instruments"
-        if alarm.grade:
-            first, second = np.argsort(-verdict.probabilities)[:2]
-            names = self.plant.labels
-            headline = f"A transient, not yet told apart: {names[first]} or {names[second]}"
-        elif alarm.subject == UNKNOWN:
-            headline = "A transient unlike any that was trained"
-        else:
-            kind = self.plant.scenarios[self.plant.labels.index(alarm.subject) - 1]
-            headline = kind.description
-            if verdict.size:
-                size = verdict.size[0] * kind.size_per_point
-                headline += f", about {size:.3g} {kind.size_unit or 'points'}"
-        signs = self._signs(row, known=alarm.subject != UNKNOWN or bool(alarm.grade))
-        return f"{headline}. Evidence: {signs}" if signs else headline
-
-    def _signs(self, row: int, known: bool) -> str:
-        """The changes that stand out most against what the diagnosis leaves in doubt."""
-        transient, verdict = (
-            self.found.diagnosis.transients[row],
-            self.found.diagnosis.verdicts[row],
+    def _event(self, row: int, index: int) -> str:
+        event, outlook = self.plant.events[index], self.found.outlook
+        assert outlook
+        left, low, high = map(duration, outlook.seconds[row, index])
+        chance = min(outlook.chances[row, index], 0.99)
+        return (
+            f"{event.description or event.name} expected in {left} ({low} to {high}) without "
+            f"operator action, with probability {chance:.0%}"
         )
-        assert transient and verdict
-        network, values = self.network, self.found.values[row]
-        age = self.found.batch.ticks[row] - (verdict.onset if known else transient.opened - 1)
-        starts = network.before(transient.baseline, transient.baseline_counts)
-        before = starts[network.family[verdict.fault]]
-        change = np.nan_to_num(self.plant.to_levels(values) - before)
-        doubt = network.error(np.array(verdict.fault), np.array(age)) if known else 0
-        leading = np.argsort(-np.abs(change) / np.sqrt(1 + doubt))[:LEADING_SIGNS]
-        formerly = self.plant.from_levels(before)
-        signs = [
-            _change(self.plant.instruments[column], formerly[column], values[column])
-            for column in leading
-            if abs(change[column]) > CLEAR_SIGN
-        ]
-        if signs:
-            within = f" in {duration(age * self.plant.period_s)}"
-            signs[0] += within if transient.witnessed else " from normal"
-        return ", ".join(signs)
 
-    def _prognosis(self, row: int, name: str) -> str:
-        outlook, forecast = self.found.outlook, self.plant.forecast
-        for index, event in enumerate(self.plant.events):
-            if event.name == name:
-                left, low, high = map(duration, outlook.seconds[row, index])
-                chance = min(outlook.chances[row, index], 0.99)
-                return (
-                    f"{event.description or name} expected in {left} ({low} to {high}) without "
-                    f"operator action, with probability {chance:.0%}"
-                )
-        limit = next(each for each in self.plant.limits if each.name == name)
-        ahead = np.tile(self.found.values[row], (len(forecast.horizons_s), 1))
+    def _limit(self, row: int, index: int) -> str:
+        limit, step, outlook = self.plant.limits[index], self.book.limits[index], self.found.outlook
+        name, horizons_s = limit.description or limit.name, self.plant.forecast.horizons_s
+        if self.ruled.truths[row, 0, step] >= DISPUTED or not outlook:
+            return f"{name}: {self._readings(row, step)}"
+        ahead = np.tile(self.found.values[row], (len(horizons_s), 1))
         ahead[:, self.plant.forecast_columns] = outlook.bands[row, 0].T
         crossed = self.plant.rule(limit.when)(ahead) == TRUE
-        within = duration(forecast.horizons_s[crossed.argmax()])
-        return f"{limit.description or name}: forecast within {within}"
+        return f"{name}: forecast within {duration(horizons_s[crossed.argmax()])}"
 
     def _safety_function(self, row: int, alarm: Alarm) -> str:
-        function = next(each for each in self.plant.safety_functions if each.name == alarm.subject)
-        rule = self.plant.rule(getattr(function, alarm.grade))
-        values = self.found.values[row]
-        parts = (each for comparisons in rule.alternatives for each in comparisons)
-        met = [each for each in parts if each.sign * (values[each.column] - each.threshold) > 0]
-        readings = (
-            _reading(self.plant.instruments[each.column], values[each.column]) for each in met
-        )
-        return f"{_sentence(function.name)} is {alarm.grade}: {', '.join(readings)}"
+        index = [each.name for each in self.plant.safety_functions].index(alarm.subject)
+        step = self.book.safety[index, COLOURS.index(alarm.grade) - 1]
+        return f"{_sentence(alarm.subject)} is {alarm.grade}: {self._readings(row, step)}"
 
-    def _sensor(self, row: int, tag: str) -> str:
-        column = self.plant.tags.index(tag)
-        instrument, state = self.plant.instruments[column], STATES[self.found.states[row, column]]
-        message = f"{_sentence(instrument.description)} ({tag}) is {state.replace('-', ' ')}"
-        if np.isnan(estimate := self.found.estimates[row, column]):
-            return message
-        return f"{message}. The other instruments imply {estimate:.4g} {instrument.unit}".rstrip()
+    def _readings(self, row: int, step: int) -> str:
+        """Those that make a rule hold."""
+        grounds = self.book.rules.grounds(step, self.ruled.truths[row, 0].tolist())
+        said = []
+        for column in dict.fromkeys(each.column for each, _ in grounds):
+            instrument, state = self.plant.instruments[column], self._state(row, column)
+            reading = f"{instrument.description} {self._amount(column, self.ruled.table[row])}"
+            said.append(f"{reading} ({state})" if state else reading)
+        return ", ".join(said)
+
+    def _sensor(self, row: int, alarm: Alarm) -> str:
+        column = self.plant.tags.index(alarm.subject)
+        name = _sentence(self.plant.instruments[column].description)
+        message = f"{name} ({alarm.subject}) is {self._state(row, column)}"
+        if alarm.grade == WORSE:
+            message += f" at {self._amount(column, self.ruled.table[row])}"
+        if not np.isnan(self.found.estimates[row, column]):
+            implied = self._amount(column, self.found.estimates[row])
+            message += f". The other instruments imply {implied}"
+        if alarm.grade == WORSE:
+            message += ". If the reading is right, the plant is worse than forecast"
+        return message
 
     def _sensors(self, row: int) -> str:
-        lost = [self.plant.tags[column] for column in np.flatnonzero(self.found.states[row])]
-        shown = ", ".join(lost[:12]) + (" and more" if len(lost) > 12 else "")
-        return f"{len(lost)} of {len(self.plant.tags)} instruments are lost: {shown}"
+        states = zip(self.plant.tags, self.found.states[row], strict=True)
+        absent = self.book.site.absent
+        lost = [tag for tag, state in states if state != GOOD and tag not in absent]
+        shown = ", ".join(lost[:LISTED]) + (" and more" if len(lost) > LISTED else "")
+        present = len(set(self.plant.tags) - set(absent))
+        return f"{len(lost)} of {present} instruments are lost: {shown}"
 
+    def _state(self, row: int, column: int) -> str:
+        return STATES.get(self.found.states[row, column], "").replace("-", " ")
 
-def duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-
-
-def _change(instrument: Instrument, before: float, now: float) -> str:
-    direction = "up" if now > before else "down"
-    if instrument.relative:
-        return (
-            f"{instrument.description} {direction} {_round(max(now / before, before / now))}-fold"
-        )
-    unit = "points" if instrument.unit == "%" else instrument.unit
-    return f"{instrument.description} {direction} {_round(abs(now - before))} {unit}".rstrip()
-
-
-def _reading(instrument: Instrument, value: float) -> str:
-    return f"{instrument.description} {value:.4g} {instrument.unit}".rstrip()
-
-
-def _round(value: float) -> str:
-    return f"{value:.0f}" if value >= 10 else f"{value:.2g}"
+    def _amount(self, column: int, values: np.ndarray) -> str:
+        return f"{values[column]:.4g} {self.plant.instruments[column].unit}".rstrip()
 
 
 def _sentence(text: str) -> str:

@@ -1,28 +1,26 @@
 """Turns a batch's findings into messages."""
 
 from collections.abc import Iterator
-from itertools import islice, repeat
+from itertools import compress, islice, repeat
 
 import numpy as np
 
-from monitor.alarms.safety import STATUSES, Safety, statuses
+from monitor.alarms.lifecycle import Announced
+from monitor.alarms.rulebook import Rulebook, Rulings
+from monitor.alarms.status import Statuses
 from monitor.engine.findings import Findings
 from monitor.messages import (
     UNKNOWN,
-    Alert,
     Assessment,
     Forecast,
     Hypothesis,
     Prognosis,
-    SafetyStatus,
     Scenario,
-    SensorState,
     Severity,
     Size,
 )
 from monitor.models.severity.transient import Verdict
-from monitor.models.validation import GOOD, STATES
-from monitor.plant import Plant
+from monitor.models.validation import GOOD, MISSING, STATES
 
 RANKED = 3
 EXPECTED = 0.05  # the least probability at which an event is reported
@@ -31,41 +29,61 @@ Draft = tuple[Assessment, np.ndarray]  # with an empty forecast, and the bands t
 
 
 class Assessor:
-    def __init__(self, plant: Plant, safety: Safety) -> None:
-        self.plant, self.safety = plant, safety
+    def __init__(self, book: Rulebook) -> None:
+        self.plant = plant = book.plant
+        self._status = Statuses(book).of
         self.labels = np.array([*plant.labels, UNKNOWN], object)
-        self.functions = [each.name for each in plant.safety_functions]
+        self._events = [each.name for each in plant.events]
+        self._unlisted = np.where(np.isin(plant.tags, book.site.absent), MISSING, GOOD)
         # Values are given to a tenth of their noise, or finer.
         finest = plant.noise * np.where(plant.relative, plant.stops[0], 1)
         self.precision = 10 ** np.maximum(1 - np.floor(np.log10(finest)), 0)
+        self._band_precision = self.precision[plant.forecast_columns, None]
         self.horizons = [int(h) if h == int(h) else h for h in plant.forecast.horizons_s]
 
-    def __call__(
-        self, found: Findings, alerts: list[list[Alert]], standing: list[list[str]]
-    ) -> Iterator[Draft]:
-        snapshots = [arrival.snapshot for arrival in found.batch.arrivals]
-        made = map(
-            Assessment,
-            [snapshot.unit for snapshot in snapshots],
-            [arrival.unit.run for arrival in found.batch.arrivals],
-            [snapshot.time for snapshot in snapshots],
+    def __call__(self, found: Findings, ruled: Rulings, announced: Announced) -> list[Draft]:
+        count, horizons = len(found.states), self.horizons if found.outlook else []
+        truths, width = ruled.truths.tobytes(), ruled.truths.shape[2]
+        rows = zip(
+            found.batch.arrivals,
+            [self._status(truths[at : at + width]) for at in range(0, len(truths), 2 * width)],
             self._scenarios(found),
             self._severities(found),
-            [Forecast(self.horizons, {}, {}, {}, each) for each in found.trusted.tolist()],
-            self._prognoses(found),
-            *self._sensors(found),
-            self._safety(found),
-            self.safety.stages(found.values),
-            alerts,
-            standing,
-            [snapshot.last for snapshot in snapshots],
+            ruled.trusted.tolist(),
+            ruled.happened.tolist(),
+            announced.changes,
+            announced.ids,
+            strict=True,
         )
-        assessments = list(made)
-        for assessment, snapshot in zip(assessments, snapshots, strict=True):
-            assessment.date = snapshot.date
-        precision = self.precision[self.plant.forecast_columns, None]
-        bands = np.rint(found.outlook.bands * precision) / precision
-        return zip(assessments, bands.reshape(len(bands), -1, len(self.horizons)), strict=True)
+        assessments = [
+            Assessment(
+                arrival.snapshot.unit,
+                arrival.unit.run,
+                arrival.snapshot.time,
+                scenario,
+                severity,
+                Forecast(horizons, {}, {}, {}, trusted),
+                {},
+                {},
+                {},
+                status.safety.copy(),
+                status.stage,
+                alerts,
+                standing,
+                arrival.snapshot.last,
+                barriers=status.barriers.copy(),
+                happened=[*compress(self._events, happened)],
+                caveats=status.caveats.copy(),
+                date=arrival.snapshot.date,
+            )
+            for arrival, status, scenario, severity, trusted, happened, alerts, standing in rows
+        ]
+        self._add_sensors(assessments, found)
+        if not found.outlook:
+            return list(zip(assessments, np.empty((count, 0)), strict=True))
+        self._add_prognoses(assessments, found, ruled)
+        bands = np.rint(found.outlook.bands * self._band_precision) / self._band_precision
+        return list(zip(assessments, bands.reshape(count, -1, len(horizons)), strict=True))
 
     def finished(self, assessment: Assessment, bands: np.ndarray) -> Assessment:
         forecast, tags, series = assessment.forecast, self.plant.forecast.tags, iter(bands.tolist())
@@ -73,11 +91,10 @@ class Assessor:
             table.update(zip(tags, series))  # noqa: B905 (each takes its share of the series)
         return assessment
 
-    def _safety(self, found: Findings) -> Iterator[dict[str, SafetyStatus]]:
-        colours = np.array(STATUSES, object)[statuses(found.safety)].tolist()
-        return map(dict, map(zip, repeat(self.functions), colours))
-
     def _scenarios(self, found: Findings) -> Iterator[Scenario]:
+        if not found.diagnosis:
+            yield from (Scenario(UNKNOWN, 1, [Hypothesis(UNKNOWN, 1)], None) for _ in found.labels)
+            return
         probabilities = found.diagnosis.probabilities
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, :RANKED]
         shares = np.take_along_axis(probabilities, order, axis=1).round(4)
@@ -93,6 +110,9 @@ class Assessor:
             yield Scenario(ranked[0].label, ranked[0].probability, ranked, onset)
 
     def _severities(self, found: Findings) -> Iterator[Severity | None]:
+        if not found.diagnosis:
+            yield from repeat(None, len(found.labels))
+            return
         troubled = set(np.flatnonzero(found.states.any(axis=1)).tolist())
         rows = zip(found.diagnosis.verdicts, found.labels.tolist(), strict=True)
         for row, (verdict, label) in enumerate(rows):
@@ -111,28 +131,29 @@ class Assessor:
         gains = verdict.information * (states != GOOD)
         return self.plant.tags[gains.argmax()] if gains.any() else None
 
-    def _prognoses(self, found: Findings) -> list[dict[str, Prognosis]]:
-        outlook = found.outlook
-        expected = (outlook.chances >= EXPECTED) & ~found.presumed & (found.labels[:, None] > 0)
-        expected &= ~found.diagnosis.blind[:, None]
-        prognoses: list[dict[str, Prognosis]] = [{} for _ in expected]
+    def _add_prognoses(
+        self, assessments: list[Assessment], found: Findings, ruled: Rulings
+    ) -> None:
+        outlook, diagnosis = found.outlook, found.diagnosis
+        if not (outlook and diagnosis and found.abnormal.any()):
+            return
+        expected = (outlook.chances >= EXPECTED) & ~(ruled.happened | found.implied)
+        expected &= (found.abnormal & ~diagnosis.blind)[:, None]
         chances = outlook.chances[expected].round(3).tolist()
         seconds = outlook.seconds[expected].round(1).tolist()
-        places = np.argwhere(expected).tolist()
-        for (row, event), chance, times in zip(places, chances, seconds, strict=True):
-            prognoses[row][self.plant.events[event].name] = Prognosis(chance, *times)
-        return prognoses
+        rows, events = (each.tolist() for each in expected.nonzero())
+        for row, event, chance, times in zip(rows, events, chances, seconds, strict=True):
+            assessments[row].prognosis[self._events[event]] = Prognosis(chance, *times)
 
-    def _sensors(
-        self, found: Findings
-    ) -> tuple[list[dict[str, SensorState]], list[dict[str, float]]]:
-        states: list[dict[str, SensorState]] = [{} for _ in found.states]
-        estimates: list[dict[str, float]] = [{} for _ in found.states]
-        bad = found.states != GOOD
+    def _add_sensors(self, assessments: list[Assessment], found: Findings) -> None:
+        if not np.count_nonzero(found.states):
+            return
+        bad = (found.states != GOOD) & (found.states != self._unlisted)
         rounded = (np.rint(found.estimates * self.precision) / self.precision)[bad].tolist()
-        cells = zip(np.argwhere(bad).tolist(), found.states[bad].tolist(), rounded, strict=True)
-        for (row, column), state, estimate in cells:
-            states[row][self.plant.tags[column]] = STATES[state]
+        rows, columns = (each.tolist() for each in bad.nonzero())
+        cells = zip(rows, columns, found.states[bad].tolist(), rounded, strict=True)
+        for row, column, state, estimate in cells:
+            assessment, tag = assessments[row], self.plant.tags[column]
+            assessment.sensors[tag] = STATES[state]
             if estimate == estimate:
-                estimates[row][self.plant.tags[column]] = estimate
-        return states, estimates
+                assessment.estimates[tag] = estimate

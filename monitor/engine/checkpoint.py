@@ -1,4 +1,4 @@
-"""A unit's whole state as versioned bytes. It opens under another bundle too."""
+"""All that is known of a unit as versioned bytes. It opens under another bundle or site too."""
 
 import zlib
 from typing import Any
@@ -6,33 +6,40 @@ from typing import Any
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from monitor.alarms.lifecycle import Alarm
+from monitor.alarms.catalogue import SERIOUS, UNDECIDED_SERIOUS, WORSE, Alarm
+from monitor.alarms.lifecycle import STOOD
+from monitor.alarms.timers import Timers
 from monitor.bundle import Bundle, Versioned
 from monitor.engine.clock import Clock
-from monitor.engine.unit import Unit, blank_state
+from monitor.engine.model_state import ModelStates, Origin
+from monitor.engine.readings import Readings
+from monitor.engine.runs import Run, Runs
+from monitor.engine.unit import Unit
+from monitor.engine.units import Watch
 from monitor.errors import InputError
 from monitor.messages import Alert
-from monitor.models.severity.transient import Transient
+from monitor.site import Site
 
-FORMAT = 1
-LEVELS = ("window", "last_level", "baseline")
-PER_INSTRUMENT = (*LEVELS, "doubted", "jitter", "repeats", "suspicion", "baseline_count")
+FORMAT = 2
+
+
+class SavedRun(Struct):
+    run: Run
+    timers: dict[str, float]
+    standing: list[Alert]
+    orphans: list[Alert]
+    retry_tick: int | None
+    models: msgspec.Raw
 
 
 class Saved(Versioned):
-    bundle: str
-    layout: list[tuple[str, str, tuple[int, ...]]]  # the state's fields: name, type, shape
-    instruments: list[tuple[str, str, float, bool]]  # tag, unit, noise, and whether relative
-    period_s: float
-    events: list[str]
-    run: str | None
-    former_run: str | None
-    clock: Clock
-    state: bytes
-    transient: Transient | None
-    standing: list[tuple[tuple[str, str, str], Alert]]
-    orphans: list[Alert]
+    origin: Origin | None  # none if no run is live
+    live: list[SavedRun]
+    over: list[Run]
+    turns: int
+    feed_alerts: list[Alert]
 
 
 class Sealed(Struct, array_like=True):
@@ -41,98 +48,86 @@ class Sealed(Struct, array_like=True):
 
 
 class Checkpoints:
-    def __init__(self, bundle: Bundle, alarms: list[Alarm], dtype: np.dtype) -> None:
-        self.bundle, self.alarms, self.dtype = bundle, alarms, dtype
-        self.columns = {alarm.key: column for column, alarm in enumerate(alarms)}
-        self.layout = [
-            (name, dtype[name].base.str, dtype[name].shape) for name in dtype.names or ()
-        ]
-        self.instruments = [(i.tag, i.unit, i.noise, i.relative) for i in bundle.plant.instruments]
-        self.events = [event.name for event in bundle.plant.events]
-        self._encoder = msgspec.msgpack.Encoder(enc_hook=_from_array)
-        self._decoder = msgspec.msgpack.Decoder(Saved, dec_hook=_to_array)
+    def __init__(self, bundle: Bundle, site: Site, alarms: list[Alarm], timers: Timers) -> None:
+        self._site, self._alarms, self._timers = site, alarms, timers
+        self._columns = {alarm.key: column for column, alarm in enumerate(alarms)}
+        self._models = ModelStates(bundle)
 
-    def encode(self, unit: Unit) -> bytes:
-        standing = [(self.alarms[column].key, alert) for column, alert in unit.standing.items()]
-        saved = Saved(
-            format=FORMAT,
-            bundle=self.bundle.id,
-            layout=self.layout,
-            instruments=self.instruments,
-            period_s=self.bundle.plant.period_s,
-            events=self.events,
-            run=unit.run,
-            former_run=unit.former_run,
-            clock=unit.clock,
-            state=unit.state,
-            transient=unit.transient,
-            standing=standing,
-            orphans=unit.orphans,
-        )
-        body = self._encoder.encode(saved)
-        return self._encoder.encode(Sealed(zlib.crc32(body), body))
+    def encode(self, watch: Watch) -> bytes:
+        runs = watch.runs
+        live = [self._saved(run, watch.states[run]) for run in runs.live]
+        origin = self._models.origin if live else None
+        saved = Saved(FORMAT, origin, live, runs.over, runs.turns, [*watch.feed_alerts.values()])
+        body = msgspec.msgpack.encode(saved)
+        return msgspec.msgpack.encode(Sealed(zlib.crc32(body), body))
 
-    def decode(self, data: bytes) -> Unit:
-        saved = self._opened(data)
-        state = np.frombuffer(saved.state, np.dtype(saved.layout, align=True))
-        unit = Unit(saved.run, saved.clock, saved.state, int(state["tick"][0]), saved.former_run)
-        unit.transient, unit.orphans = saved.transient, saved.orphans
-        for key, alert in saved.standing:
-            if key in self.columns:
-                unit.standing[self.columns[key]] = alert
-            else:
-                unit.orphans.append(alert)
-        if saved.bundle != self.bundle.id or saved.layout != self.layout:
-            self._carry_over(unit, saved, state)
-        return unit
+    def _saved(self, run: Run, unit: Unit) -> SavedRun:
+        alarms = self._timers.running(unit.timers), [*unit.standing.values()], unit.orphans
+        return SavedRun(run, *alarms, unit.retry_tick, msgspec.Raw(self._models.encode(unit)))
 
-    def _opened(self, data: bytes) -> Saved:
+    def decode(self, data: bytes) -> Watch:
         try:
             sealed = msgspec.msgpack.decode(data, type=Sealed)
             if zlib.crc32(sealed.body) != sealed.checksum:
                 raise InputError("the checkpoint is damaged: its checksum does not match")
-            if (found := msgspec.msgpack.decode(sealed.body, type=Versioned).format) != FORMAT:
-                raise InputError(f"expected checkpoint format {FORMAT}, got {found}")
-            return self._decoder.decode(sealed.body)
+            version = msgspec.msgpack.decode(sealed.body, type=Versioned).format
+            if version == FORMAT:
+                return self._watch(msgspec.msgpack.decode(sealed.body, type=Saved), version)
+            if version == 1:
+                return self._watch(_from_format_1(sealed.body, self._alarms), version)
         except msgspec.DecodeError as error:
             raise InputError(f"not a checkpoint: {error}") from error
+        raise InputError(f"expected checkpoint format 1 or {FORMAT}, got {version}")
 
-    def _carry_over(self, unit: Unit, saved: Saved, old: np.ndarray) -> None:
-        """Keep what does not depend on the models: readings, baseline, events and alarms."""
-        state = blank_state(self.dtype)
-        for name in ("tick", "calm_ticks", "last_calm"):
-            state[name] = old[name]
-        state["raised"][0, list(unit.standing)] = True
-        happened = dict(zip(saved.events, old["happened"][0], strict=True))
-        state["happened"] = [happened.get(name, False) for name in self.events]
+    def _watch(self, saved: Saved, version: int) -> Watch:
+        runs = Runs(self._site.plant, self._site.hold_s)
+        runs.live, runs.over, runs.turns = [x.run for x in saved.live], saved.over, saved.turns
+        watch = Watch(runs, feed_alerts={each.subject: each for each in saved.feed_alerts})
+        for each in saved.live:
+            assert saved.origin
+            unit = watch.states[each.run] = self._unit(each)
+            self._models.decode(unit, bytes(each.models), saved.origin, version)
+            if saved.origin.instruments != self._models.origin.instruments:
+                each.run.readings = Readings()
+        return watch
 
-        former = {
-            (tag, u, rel): (at, noise) for at, (tag, u, noise, rel) in enumerate(saved.instruments)
-        }
-        if saved.period_s != self.bundle.plant.period_s:
-            former = {}  # a window at another period would mislead the models
-        baseline, counts = np.zeros((2, len(self.instruments)), np.float32)
-        for column, (tag, measure, noise, relative) in enumerate(self.instruments):
-            if (tag, measure, relative) in former:
-                at, former_noise = former[tag, measure, relative]
-                scale = np.float32(former_noise / noise)
-                for name in PER_INSTRUMENT:
-                    kept = old[name][..., at]
-                    state[name][..., column] = kept * scale if name in LEVELS else kept
-                if saved.transient:
-                    baseline[column] = saved.transient.baseline[at] * scale
-                    counts[column] = saved.transient.baseline_counts[at]
-        if saved.transient:  # the new network seeks its own hypotheses
-            evidence = np.zeros(len(self.bundle.plant.labels))
-            unit.transient = Transient.opening(
-                saved.transient.opened, saved.transient.earliest, baseline, counts, evidence
-            )
-        unit.state = state.tobytes()
+    def _unit(self, saved: SavedRun) -> Unit:
+        unit = Unit(saved.run.name, b"", self._timers.row(saved.timers), orphans=saved.orphans)
+        unit.retry_tick = saved.retry_tick
+        for alert in saved.standing:
+            if (key := (alert.kind, alert.subject, alert.grade)) in self._columns:
+                unit.standing[self._columns[key]] = alert
+            else:
+                unit.orphans.append(alert)
+        return unit
 
 
-def _from_array(array: np.ndarray) -> tuple[str, bytes]:
-    return array.dtype.str, array.tobytes()
+class _Format1(Origin):
+    layout: list[tuple[str, str, tuple[int, ...]]]
+    events: list[str]
+    run: str | None
+    clock: dict[str, Any]
+    state: bytes
+    standing: list[tuple[tuple[str, str, str], Alert]]
+    orphans: list[Alert]
 
 
-def _to_array(_: type, packed: Any) -> np.ndarray:
-    return np.frombuffer(packed[1], packed[0]).copy()
+def _from_format_1(body: bytes, alarms: list[Alarm]) -> Saved:
+    """It had one run, no marks on its clock, and delays that counted snapshots in its state."""
+    old = msgspec.msgpack.decode(body, type=_Format1)
+    state = np.frombuffer(old.state, np.dtype(old.layout, align=True))[0]
+    grid, time, leap = (old.clock[name] for name in ("grid", "time", "leap"))
+    clock, tick = Clock(grid, time, time, leap), int(state["tick"])
+    run = Run(old.run, clock.time - tick * old.period_s, clock, tick=tick)
+
+    happened = zip(old.events, state["happened"], strict=True)
+    timers = {f"happened/{name}": 0.0 for name, has in happened if has}
+    timers |= {"/".join(("raised", *key)): STOOD for key, _ in old.standing}
+    keys = [each.key for each in alarms if each.grade not in (SERIOUS, UNDECIDED_SERIOUS, WORSE)]
+    if len(keys) == len(state["pressure"]):  # else the site has other alarms, and delays restart
+        for key, count in zip(keys, state["pressure"].tolist(), strict=True):
+            if count:
+                timers["/".join(("pending", *key))] = (count - 1) * old.period_s
+    standing = [replace(alert, grade=grade) for (_, _, grade), alert in old.standing]
+    saved = SavedRun(run, timers, standing, old.orphans, None, msgspec.Raw(body))
+    return Saved(FORMAT, old, [saved], [], 0, [])

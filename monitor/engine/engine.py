@@ -1,26 +1,32 @@
-"""The engine's front: it keeps the units, and runs each batch through the stages in order."""
+"""The engine's front: it keeps the units, and runs each batch through the stages in order.
+
+The models examine a batch, the site's rules are run on it, alarms are raised and cleared, and
+assessments are written. The rules need no model, and each model needs only those before it.
+"""
 
 import copy
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 
+from monitor.alarms.catalogue import Alarm, alarms_of
 from monitor.alarms.conditions import Conditions
-from monitor.alarms.lifecycle import Annunciator, alarms_of
+from monitor.alarms.lifecycle import Annunciator
+from monitor.alarms.rulebook import Rulebook
 from monitor.alarms.rules import TRUE, Rules
-from monitor.alarms.safety import Safety
-from monitor.alarms.texts import Wording
+from monitor.alarms.scenarios import ScenarioWording, scenario_conditions
+from monitor.alarms.texts import Texts
+from monitor.alarms.timers import Timers
 from monitor.batching import batched
 from monitor.bundle import Bundle
 from monitor.engine.assessments import Assessor, Draft
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.checkpoint import Checkpoints
 from monitor.engine.diagnosis import Tagger
-from monitor.engine.findings import Findings
+from monitor.engine.findings import Findings, without_models
 from monitor.engine.unit import Unit, blank_state, state_type
-from monitor.engine.units import Roster
+from monitor.engine.units import Units
 from monitor.messages import Alert, Assessment, SetAside, Snapshot
 from monitor.models.forecast.forecaster import Forecaster
 from monitor.models.validation import GOOD, Validator
@@ -29,6 +35,10 @@ from monitor.site import Site, load_site
 
 ROWS = 512  # snapshots that go through the stages together; more would not fit the cache
 PIECE = 128  # assessments that are handed on together
+RETRY_S = 600  # after which the models are tried again on a unit that they failed on
+
+OnFailure = Callable[[str, Exception], None]
+Results = list[Draft | SetAside]
 
 
 class Engine:
@@ -37,30 +47,48 @@ class Engine:
     def __init__(self, bundle: Bundle, site: Site | None = None) -> None:
         self.site = site = site or load_site(None, bundle.plant)
         self.plant = plant = site.plant
-        normal = bundle.arrays("normal")
-        self.scaling = Scaling(normal["centre"], normal["spread"])
-        self.validator = Validator(bundle, self.scaling)
-        self.tagger = Tagger(bundle)
-        self.forecaster = Forecaster(bundle)
-        self._safety = Safety(plant)
+        self._has_validator = bundle.has("validator")
+        self._has_diagnosis = self._has_validator and bundle.has("tagger")
+        self._has_forecaster = self._has_validator and bundle.has("forecaster")
+        if self._has_validator:
+            normal = bundle.arrays("normal")
+            self.scaling = Scaling(normal["centre"], normal["spread"])
+            self.validator = Validator(bundle, self.scaling)
+        if self._has_diagnosis:
+            self.tagger = Tagger(bundle)
+        if self._has_forecaster:
+            self.forecaster = Forecaster(bundle)
         self._events = Rules([plant.rule(event.when) for event in plant.events])
-        alarms = alarms_of(plant)
-        self._annunciator = Annunciator(alarms)
-        self._conditions = Conditions(plant, self._safety)
-        self._assessor = Assessor(plant, self._safety)
-        self._state_type = state_type(plant, len(alarms))
-        self._checkpoints = Checkpoints(bundle, alarms, self._state_type)
-        self._roster = Roster(plant.period_s, blank_state(self._state_type).tobytes())
+        self._state_type = state_type(plant)
 
-    def fresh(self) -> "Engine":
-        """An engine with no units, which shares this one's models."""
+        timers, alarms = Timers(), alarms_of(site)
+        self._rulebook = Rulebook(site, timers, self._has_diagnosis)
+        self._conditions = Conditions(self._rulebook)
+        self._annunciator = Annunciator(alarms, timers)
+        self._assessor = Assessor(self._rulebook)
+        self._checkpoints = Checkpoints(bundle, site, alarms, timers)
+        self._blank = Unit(None, blank_state(self._state_type).tobytes(), timers.row({}))
+        self._units = Units(site, self._blank)
+        self._on_failure: OnFailure | None = None
+
+    def fresh(self, on_failure: OnFailure | None = None) -> "Engine":
+        """An engine with no units, which shares this one's models.
+
+        With `on_failure`, an exception costs only the unit that caused it, which gets an alert.
+        """
         twin = copy.copy(self)
-        twin._roster = Roster(self.plant.period_s, self._roster.blank)
+        twin._units, twin._on_failure = Units(self.site, self._blank), on_failure
         return twin
 
     @property
     def units(self) -> Collection[str]:
-        return self._roster.units.keys()
+        """Those that have a live run."""
+        return self._units.live.keys()
+
+    @property
+    def feed_alerts(self) -> list[Alert]:
+        """Those that the last snapshots raised or cleared. They are in no assessment."""
+        return self._units.feed_alerts
 
     def assess(self, snapshots: Sequence[Snapshot]) -> list[Assessment | SetAside]:
         """One result for each snapshot, in the same order."""
@@ -71,89 +99,135 @@ class Engine:
 
         They are four fifths of an assessment, so a taker that drops each piece stays in the cache.
         """
-        results: dict[int, Draft | SetAside] = {}
-        arrivals: list[tuple[int, Arrival]] = []
-        turns: Counter[str] = Counter()
+        self._units.feed_alerts = []
+        results: Results = [SetAside.FAILED] * len(snapshots)
+        rounds: list[list[Arrival]] = []  # units side by side share each step's overhead
+        turns: dict[str, int] = {}
         for place, snapshot in enumerate(snapshots):
-            unit = self._roster.admit(snapshot)
-            if isinstance(unit, SetAside):
-                results[place] = unit
+            arrival = self._units.admit(snapshot, place)
+            if isinstance(arrival, Arrival):
+                turn = turns[snapshot.unit] = turns.get(snapshot.unit, -1) + 1
+                if turn == len(rounds):
+                    rounds.append([])
+                rounds[turn].append(arrival)
             else:
-                turns[snapshot.unit] += 1
-                arrivals.append((turns[snapshot.unit], Arrival(unit, snapshot, unit.tick, place)))
-        arrivals.sort(key=lambda each: each[0])  # units side by side share each step's overhead
-        for chunk in _chunks([arrival for _, arrival in arrivals]):
-            batch = Batch(chunk, self._state_type)
-            places = (arrival.place for arrival in batch.arrivals)
-            results.update(zip(places, self._report(self._examine(batch)), strict=True))
-        ordered, finish = map(results.pop, range(len(snapshots))), self._assessor.finished
-        done = (each if isinstance(each, SetAside) else finish(*each) for each in ordered)
-        return batched(done, PIECE)
+                results[place] = arrival
+        for chunk in _chunks(chain.from_iterable(rounds)):
+            if self._on_failure:
+                self._isolating(chunk, results, self._on_failure)
+            else:
+                self._assess(chunk, results)
+        results.reverse()
+        ordered, finish = (results.pop() for _ in snapshots), self._assessor.finished
+        return batched((finish(*x) if isinstance(x, tuple) else x for x in ordered), PIECE)
 
     def standing(self, unit: str) -> list[Alert]:
-        return list(self._roster.units[unit].standing.values()) if unit in self.units else []
+        return self._units.live[unit].alerts if unit in self.units else []
 
     def forget(self, unit: str) -> None:
-        self._roster.units.pop(unit, None)
+        self._units.forget(unit)
 
-    def save(self, unit: str) -> bytes:
-        return self._checkpoints.encode(self._roster.units[unit])
+    def save(self, unit: str) -> bytes | None:
+        """Of a unit whose runs have ended too, for as long as it is remembered."""
+        watch = self._units.get(unit)
+        return self._checkpoints.encode(watch) if watch else None
 
     def restore(self, unit: str, data: bytes) -> None:
-        self._roster.units[unit] = self._checkpoints.decode(data)
+        self._units.put(unit, self._checkpoints.decode(data))
+
+    def _assess(self, arrivals: list[Arrival], results: Results, by_rules: bool = False) -> None:
+        """If this raises, all that it has changed of the units is their transients."""
+        for arrival in arrivals:
+            if arrival.former:
+                arrival.unit.timers = self._annunciator.inherited(arrival.former)
+        batch = Batch(arrivals, self._state_type, self.plant.period_s)
+        found = without_models(self.plant, batch) if by_rules else self._examine(batch)
+        for arrival, draft in zip(batch.arrivals, self._report(found), strict=True):
+            results[arrival.place] = draft
 
     def _examine(self, batch: Batch) -> Findings:
-        tags = self.plant.tags
-        readings = chain.from_iterable(map(a.snapshot.values.get, tags) for a in batch.arrivals)
-        values = np.fromiter(readings, float).reshape(-1, len(tags))
-        windows, features, states = self.validator(batch, values)
-        values[states != GOOD] = np.nan
-        diagnosis = self.tagger.diagnose(batch, windows, features.table)
-
-        features = self.validator.filled(features)
-        estimates = np.clip(self.plant.from_levels(features.latest), *self.plant.stops)
-        estimates[diagnosis.blind] = np.nan
-        labels = diagnosis.probabilities.argmax(axis=1)
-        happened = self._happened(batch, values, labels == 0)
-        implied = self._events(np.where(np.isnan(values), estimates, values)) == TRUE
-        return Findings(
-            batch=batch,
+        plant = self.plant
+        found = without_models(plant, batch)
+        if not self._has_validator:
+            return found
+        windows, features, states = self.validator(batch, batch.values)
+        values = np.where(states == GOOD, batch.values, np.nan)
+        filled = self.validator.filled(features)
+        estimates = np.clip(plant.from_levels(filled.latest), *plant.stops)
+        if self._has_diagnosis:
+            diagnosis = self.tagger.diagnose(batch, windows, features.table)
+            estimates[diagnosis.blind] = np.nan
+            labels = diagnosis.probabilities.argmax(axis=1)
+            found = found._replace(
+                diagnosis=diagnosis,
+                labels=labels,
+                abnormal=labels > 0,
+                unexplained=labels == len(plant.labels),
+                changes=windows[:, -1] - self.scaling.centre,
+                faults=diagnosis.probabilities[:, 1:-1].copy(),
+                trusted=diagnosis.familiar & (labels < len(plant.labels)) & self._has_forecaster,
+            )
+        return found._replace(
             windows=windows,
             values=values,
             states=states,
             estimates=estimates,
-            diagnosis=diagnosis,
-            labels=labels,
-            outlook=self.forecaster(features),
-            happened=happened,
-            presumed=happened | implied,
-            safety=self._safety.truths(values),
+            implied=self._events(np.where(np.isnan(values), estimates, values)) == TRUE,
+            outlook=self.forecaster(filled) if self._has_forecaster else None,
         )
 
-    def _happened(self, batch: Batch, values: np.ndarray, normal: np.ndarray) -> np.ndarray:
-        """An event has happened from when its rule is seen to hold until the plant is normal."""
-        happened, lasting = self._events(values) == TRUE, ~normal[:, None]
-        for rows, state in batch.rounds():
-            happened[rows] |= state["happened"] & lasting[rows]
-            state["happened"] = happened[rows]
-        return happened
+    def _report(self, found: Findings) -> list[Draft]:
+        ruled = self._rulebook(found)
 
-    def _report(self, found: Findings) -> Iterator[Draft]:
-        wording = Wording(self.plant, self.tagger.network, found)
-        alerts = self._annunciator(found.batch, *self._conditions(found), wording)
+        def wording(row: int, alarm: Alarm) -> str:
+            if alarm.kind == "scenario":
+                return ScenarioWording(self.plant, self.tagger.network, found)(row, alarm)
+            return Texts(self._rulebook, found, ruled)(row, alarm)
+
+        scenarios = scenario_conditions(found) if found.diagnosis else None
+        conditions = self._conditions(found, ruled, scenarios)
+        announced = self._annunciator(found.batch, conditions, wording)
+        drafts = self._assessor(found, ruled, announced)
         found.batch.store()
-        return self._assessor(found, *alerts)
+        for unit, standing in announced.standing.items():
+            unit.standing, unit.orphans = standing, []
+        return drafts
+
+    def _isolating(self, arrivals: list[Arrival], results: Results, tell: OnFailure) -> None:
+        """Try the units together, then each alone. One that fails alone goes on by the rules."""
+        sound = [each for each in arrivals if each.unit.retry_tick is None]
+        alone = [each for each in arrivals if each.unit.retry_tick is not None]
+        try:
+            if sound:
+                self._assess(sound, results)
+        except Exception:
+            alone = arrivals
+            for arrival in sound:  # it may have been left half way, and is found again
+                arrival.unit.transient = None
+        for arrival in alone:
+            unit = arrival.unit
+            for by_rules in (False, True)[arrival.tick < (unit.retry_tick or 0) :]:
+                try:
+                    self._assess([arrival], results, by_rules)
+                except Exception as error:
+                    tell(arrival.snapshot.unit, error)
+                    self._units.fail(arrival, error)
+                    unit.state, unit.transient = self._blank.state, None
+                    unit.retry_tick = arrival.tick + round(RETRY_S / self.plant.period_s) + 1
+                else:
+                    unit.retry_tick = unit.retry_tick if by_rules else None
+                    break
 
 
-def _chunks(arrivals: list[Arrival]) -> Iterator[list[Arrival]]:
-    """A new run must not share a batch with the one that it replaces, whose alarms it clears."""
+def _chunks(arrivals: Iterator[Arrival]) -> Iterator[list[Arrival]]:
+    """Two runs of one unit must not share a batch, since each reads the other's alarms."""
     chunk: list[Arrival] = []
-    units: set[Unit] = set()
+    units: dict[str, Unit] = {}
     for arrival in arrivals:
-        if len(chunk) == ROWS or arrival.unit.former in units:
+        name = arrival.snapshot.unit
+        if units.setdefault(name, arrival.unit) is not arrival.unit or len(chunk) == ROWS:
             yield chunk
-            chunk, units = [], set()
+            chunk, units = [], {name: arrival.unit}
         chunk.append(arrival)
-        units.add(arrival.unit)
     if chunk:
         yield chunk

@@ -3,8 +3,6 @@
 A coalition is a row of flags, one for each instrument that is in.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from monitor.bundle import Bundle
@@ -46,7 +44,8 @@ class Moment(Engine):
         super().__init__(bundle)
         self.tagger.tracker = self.journal = _Journal(self.tagger.network, self.tagger.believed)
 
-    def _report(self, found: Findings) -> Iterator[Draft]:
+    def _report(self, found: Findings) -> list[Draft]:
+        assert found.diagnosis and found.windows is not None
         self.window, self.label = found.windows[-1], int(found.labels[-1])
         self.probabilities, self.sight = found.diagnosis.probabilities[-1], None
         if transient := found.diagnosis.transients[-1]:

@@ -1,10 +1,9 @@
-"""Everything that the engine remembers about one unit."""
+"""What the models, the rules and the alarms remember about a unit. Each run starts afresh."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.engine.clock import Clock
 from monitor.messages import Alert
 from monitor.models.severity.transient import Transient
 from monitor.models.windows import WINDOW
@@ -14,21 +13,22 @@ from monitor.plant import Plant
 @dataclass(eq=False, slots=True)
 class Unit:
     run: str | None
-    clock: Clock
     state: bytes  # one record of `state_type`
-    tick: int = 0
-    former_run: str | None = None
+    timers: bytes  # one row of `Timers`
     transient: Transient | None = None
     standing: dict[int, Alert] = field(default_factory=dict)  # by alarm, in the order raised
     orphans: list[Alert] = field(default_factory=list)  # to be cleared by the next snapshot
-    former: "Unit | None" = None  # the run that this one replaces, until its alarms are cleared
+    retry_tick: int | None = None  # the models have failed on it, and are left out until then
+
+    @property
+    def alerts(self) -> list[Alert]:
+        return [*self.orphans, *self.standing.values()]
 
 
-def state_type(plant: Plant, alarms: int) -> np.dtype:
-    """The part of a unit's state that the recursions update as arrays across units."""
+def state_type(plant: Plant) -> np.dtype:
+    """The part of a unit's state that the models update as arrays across units."""
     instruments = len(plant.tags)
     fields: list = [
-        ("tick", "<i8"),
         ("window", "<f4", (WINDOW, instruments)),
         ("doubted", "?", (WINDOW, instruments)),
         # sensors
@@ -45,16 +45,11 @@ def state_type(plant: Plant, alarms: int) -> np.dtype:
         ("last_calm", "<i8"),
         ("favourite", "<i8"),
         ("next_look", "<i8"),
-        # alarms
-        ("happened", "?", (len(plant.events),)),
-        ("raised", "?", (alarms,)),
-        ("pressure", "<i4", (alarms,)),
     ]
     return np.dtype(fields, align=True)
 
 
 def blank_state(dtype: np.dtype) -> np.ndarray:
     state = np.zeros(1, dtype)
-    state["tick"] = -1
     state["window"] = state["last_level"] = np.nan
     return state

@@ -1,67 +1,98 @@
-"""The units that an engine holds, and which run and tick each snapshot belongs to."""
+"""The units that an engine holds: their runs, a state for each live run, and their feed alerts."""
 
-import math
 from collections import OrderedDict
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from monitor.engine.clock import Clock
+from monitor.alarms import feed
+from monitor.engine.batch import Arrival
+from monitor.engine.runs import Placed, Run, Runs
 from monitor.engine.unit import Unit
-from monitor.messages import SetAside, Snapshot
-from monitor.models.windows import WINDOW
+from monitor.messages import Alert, SetAside, Snapshot, cleared
+from monitor.site import Site
 
 REMEMBERED_ENDINGS = 10_000
 
 
-class Ending(NamedTuple):
-    """The last stretch of a named run. It spares the first tick, so the run can be played again."""
+@dataclass(slots=True)
+class Watch:
+    """All that is known under one unit's name."""
 
-    run: str
-    after: float
-    until: float
+    runs: Runs
+    states: dict[Run, Unit] = field(default_factory=dict)
+    feed_alerts: dict[str, Alert] = field(default_factory=dict)  # those that stand, by subject
+
+    @property
+    def alerts(self) -> list[Alert]:
+        own = (alert for unit in self.states.values() for alert in unit.alerts)
+        return [*own, *self.feed_alerts.values()]
 
 
-class Roster:
-    def __init__(self, period_s: float, blank: bytes) -> None:
-        self.period_s, self.blank = period_s, blank
-        self.units: dict[str, Unit] = {}
-        self._endings: OrderedDict[str, Ending] = OrderedDict()
+class Units:
+    def __init__(self, site: Site, blank: Unit) -> None:
+        self._site, self._blank = site, blank
+        self.live: dict[str, Watch] = {}
+        self._ended: OrderedDict[str, Watch] = OrderedDict()
+        self.feed_alerts: list[Alert] = []  # the changes since it was last emptied
 
-    def admit(self, snapshot: Snapshot) -> Unit | SetAside:
-        """The snapshot's unit, moved on to its tick."""
-        if not math.isfinite(snapshot.time):
-            return SetAside.CLOCK_JUMP
-        unit = self.units.get(snapshot.unit)
-        ticks: int | SetAside = 0
-        if unit and snapshot.run in (None, unit.run):
-            ticks = unit.clock.advance(snapshot.time, self.period_s)
-        elif self._straggles(snapshot, unit):
-            return SetAside.FORMER_RUN
+    def get(self, name: str) -> Watch | None:
+        return self.live.get(name) or self._ended.get(name)
+
+    def put(self, name: str, watch: Watch) -> None:
+        self.forget(name)
+        (self._ended if watch.runs.ended else self.live)[name] = watch
+        if len(self._ended) > REMEMBERED_ENDINGS:
+            self._ended.popitem(last=False)
+
+    def forget(self, name: str) -> None:
+        self.live.pop(name, None)
+        self._ended.pop(name, None)
+
+    def admit(self, snapshot: Snapshot, place: int) -> Arrival | SetAside:
+        watch = self.get(snapshot.unit) or Watch(Runs(self._site.plant, self._site.hold_s))
+        runs, states = watch.runs, watch.states
+        former = states[runs.live[-1]] if states else None
+        placed = runs.admit(snapshot)
+        result: Arrival | SetAside
+        if isinstance(placed, Placed):
+            run, frozen, clock = placed.run, placed.frozen, placed.run.clock
+            if placed.begins:
+                states[run] = Unit(run.name, self._blank.state, self._blank.timers)
+                self.put(snapshot.unit, watch)
+            timing = run.tick, placed.elapsed, frozen or clock.behind, frozen or clock.leapt
+            result = Arrival(states[run], snapshot, placed.row, *timing, place)
+            if len(states) > 1:
+                result.replaced = tuple(map(states.pop, placed.replaced))
+                result.others = tuple(each for each in states.values() if each is not result.unit)
+                result.former = former if placed.begins else None
+            if frozen or runs.turns or watch.feed_alerts:
+                self._check_feed(watch, snapshot, run.name)
         else:
-            unit = self.units[snapshot.unit] = self._begin(snapshot, unit)
-        if not isinstance(ticks, SetAside):
-            unit.tick += ticks
-        if snapshot.last:
-            self._end(snapshot)
-        return ticks if isinstance(ticks, SetAside) else unit
+            result = placed
+        if snapshot.last and states:
+            watch.states = {run: states[run] for run in runs.live}
+            self._check_feed(watch, snapshot, snapshot.run)
+            self.put(snapshot.unit, watch)
+        return result
 
-    def _straggles(self, snapshot: Snapshot, unit: Unit | None) -> bool:
-        if unit:
-            return snapshot.run == unit.former_run
-        end = self._endings.get(snapshot.unit)
-        return bool(end and end.run == snapshot.run and end.after < snapshot.time <= end.until)
+    def _check_feed(self, watch: Watch, now: Snapshot, run: str | None) -> None:
+        live = watch.runs.live
+        frozen = any(each.readings.frozen for each in live)
+        self._set(watch, feed.FROZEN, feed.raised(feed.FROZEN, now, run) if frozen else None, now)
+        names = ", ".join(sorted(repr(each.name) for each in live))
+        rivals = feed.raised(feed.RIVALS, now, run, names) if watch.runs.has_rivals else None
+        self._set(watch, feed.RIVALS, rivals, now)
+        if all(each.retry_tick is None for each in watch.states.values()):
+            self._set(watch, feed.FAILED, None, now)
 
-    def _begin(self, snapshot: Snapshot, former: Unit | None) -> Unit:
-        before = former or self._endings.pop(snapshot.unit, None)
-        former_run = before.run if before and before.run != snapshot.run else None
-        clock = Clock(snapshot.time, snapshot.time)
-        return Unit(snapshot.run, clock, self.blank, former_run=former_run, former=former)
+    def fail(self, arrival: Arrival, error: Exception) -> None:
+        now = arrival.snapshot
+        if watch := self.live.get(now.unit):
+            alert = feed.raised(feed.FAILED, now, arrival.unit.run, type(error).__name__)
+            self._set(watch, feed.FAILED, alert, now)
 
-    def _end(self, snapshot: Snapshot) -> None:
-        """A producer that retries may send the end of a run twice, which must not begin another."""
-        unit = self.units.pop(snapshot.unit)
-        if unit.run is not None:
-            stretch_s = (min(unit.tick, WINDOW) - 0.5) * self.period_s
-            time = unit.clock.time
-            self._endings[snapshot.unit] = Ending(unit.run, time - stretch_s, time)
-            if len(self._endings) > REMEMBERED_ENDINGS:
-                self._endings.popitem(last=False)
+    def _set(self, watch: Watch, subject: str, alert: Alert | None, now: Snapshot) -> None:
+        if alert and subject not in watch.feed_alerts:
+            self.feed_alerts.append(watch.feed_alerts.setdefault(subject, alert))
+        elif not alert and subject in watch.feed_alerts:
+            why = "No longer watched" if watch.runs.ended else "Cleared"
+            self.feed_alerts.append(cleared(watch.feed_alerts.pop(subject), now, why))

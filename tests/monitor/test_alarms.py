@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from monitor.alarms.rules import TRUE
-from monitor.alarms.safety import STATUSES, Safety, statuses
 from producers.simulation.drills import drill
 from tests.monitor.feeds import assess, changes, raised
 
@@ -60,8 +59,7 @@ def test_the_stage_moves_on(loca):
         ([5] * 3 + [np.nan] * 30, ["raised"]),  # the instrument is lost
     ],
 )
-def test_delay_and_deadband(engine, plant, monkeypatch, hydrogen, expected):
-    monkeypatch.setattr("monitor.models.validation.ACCUSE", np.inf)
+def test_delay_and_deadband(engine, plant, hydrogen, expected):
     values = np.tile([each.normal for each in plant.instruments], (len(hydrogen), 1))
     values[:, plant.tags.index("CNH2")] = hydrogen
     assert changes(assess(engine, values), "safety-function") == [
@@ -82,6 +80,6 @@ def test_delay_and_deadband(engine, plant, monkeypatch, hydrogen, expected):
         ({"SCMA": np.nan, "LVCR": 2}, "red"),
     ],
 )
-def test_core_cooling(plant, readings, status):
+def test_core_cooling(engine, plant, readings, status):
     values = np.array([[readings.get(each.tag, each.normal) for each in plant.instruments]])
-    assert STATUSES[statuses(Safety(plant).truths(values))[0, 1]] == status
+    assert assess(engine, values)[0].safety["core cooling"] == status

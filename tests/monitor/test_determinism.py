@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.messages import Assessment
+from monitor.site import SiteFile, site_of
 from producers.simulation.drills import drill, sizes
 from producers.simulation.faults import with_fault
 from tests.monitor.feeds import blanked, changes, labels, snapshots
@@ -120,12 +121,11 @@ def test_another_bundle_keeps_the_window_and_the_standing_alerts(bundle, engine,
     assert changes(after, "scenario") == []
 
 
-def test_an_alarm_that_the_new_profile_lacks_is_cleared(bundle, engine):
+def test_an_alarm_that_the_new_site_lacks_is_cleared(bundle, engine):
     feed = snapshots(bundle.plant, drill(bundle, "LOCA", 60, duration_s=500))
     old = engine.fresh()
     assert ("raised", "pressuriser_empty") in changes(old.assess(feed[:45]), "prognosis")
-    plant = msgspec.structs.replace(bundle.plant, limits=())
-    new = Engine(replace(bundle, plant=plant, files=bundle.files | {"drills.npz": b""}))
+    new = Engine(bundle, site_of(SiteFile(1, limits=()), bundle.plant))
     new.restore("unit", old.save("unit"))
     assert ("cleared", "pressuriser_empty") in changes(new.assess(feed[45:46]), "prognosis")
 
