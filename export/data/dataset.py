@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from hashlib import sha256
+from hashlib import file_digest
 from pathlib import Path
 from typing import Literal
 
@@ -39,12 +39,23 @@ class Run:
 
     @property
     def checksum(self) -> str:
-        """Knows a recording again under any name."""
-        return sha256(self.path.read_bytes()).hexdigest()[:16]
+        return checksum(self.path)
 
     @property
     def healthy(self) -> bool:
         return self.scenario == NORMAL
+
+
+def checksum(path: Path) -> str:
+    """Knows a recording again under any name."""
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()[:16]
+
+
+def has_noise(plant: Plant, run: Run) -> bool:
+    """A simulator's readings bend far less from one to the next than the profile's noise would."""
+    bends = np.abs(np.diff(plant.to_levels(run.values), 2, axis=0))
+    return bool(np.mean(np.median(np.nan_to_num(bends), axis=0) > 0.5) > 1 / 3)
 
 
 def list_entries(data: Path, plant: Plant) -> list[Entry]:

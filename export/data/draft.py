@@ -1,6 +1,8 @@
 """Drafts a plant profile that `train` can use as it is, with comments on what to fill in."""
 
+import logging
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,14 +14,22 @@ from monitor.errors import InputError
 from monitor.plant import FORMAT, Instrument, Plant
 from producers.files.tables import key
 
+log = logging.getLogger(__name__)
+
 NOISE_SHARE = 0.001  # of the span: about what a plant's transmitters repeat to
 MARGIN = 0.1  # of the span, beyond the readings seen
+UNSEEN = 100  # spans: normal operation shows little of a gauge's range, and a fault may show all
 UNKNOWN_SPAN = 1000.0  # for an instrument that only ever read zero: its range is 0 to 100
 COMMON = 0.8  # the share of recordings that must have an instrument
 FORECAST_TAGS = 12
 KEYS = ("tag", "description", "unit", "low", "high", "normal", "noise")
 PERIODS_S = (0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600)
 HORIZONS_S = (0.1, 0.5, 1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
+# The names, without separators, of columns that describe the rows rather than the plant.
+LABEL = re.compile(
+    r"(is|has)?(anomaly|anomalous|abnormal|attack|changepoint|class|fault|faulty|outlier|scenario"
+    r"|target|truth|index|row|sample|run|simulationrun|cycle)(id|no|number|flag|type)?|.*labels?|id"
+)
 
 TEMPLATE = """\
 # Drafted from {runs} recording(s). It works as it is; the comments say what would improve it.
@@ -56,7 +66,11 @@ prognosis_s = {prognosis_s}
 
 
 def draft(
-    survey: Survey, name: str, period_s: float | None = None, forecast: Sequence[str] = ()
+    survey: Survey,
+    name: str,
+    period_s: float | None = None,
+    forecast: Sequence[str] = (),
+    normal_only: bool = False,
 ) -> str:
     runs, duration_s = len(survey.durations_s), float(np.median(survey.durations_s))
     period_s = period_s or _period(survey.intervals_s)
@@ -64,6 +78,9 @@ def draft(
     kept = [each for each in signals if not _objection(each, runs)]
     if not kept:
         raise InputError("the recordings share no instrument; expected them to be of one plant")
+    for each in signals:
+        if objection := _objection(each, runs):
+            log.warning("Left out %r, since %s", each.tag, objection)
     tags = _chosen(kept, forecast) if forecast else _quickest(kept)
     text = TEMPLATE.format(
         runs=runs,
@@ -71,17 +88,21 @@ def draft(
         name=_toml(name),
         period_s=_toml(period_s),
         share=NOISE_SHARE,
-        instruments="\n".join(_line(each, _objection(each, runs)) for each in signals),
+        instruments="\n".join(_line(each, _objection(each, runs), normal_only) for each in signals),
         choice="The instruments to forecast." if forecast else _OWN_CHOICE,
         tags="[\n" + "".join(f"  {_toml(tag)},\n" for tag in tags) + "]",
         horizons=", ".join(map(_toml, _horizons(period_s, duration_s))),
         prognosis_s=_toml(float(min(3600, max(duration_s, period_s)))),
     )
+    parsed(text)
+    return text
+
+
+def parsed(text: str) -> Plant:
     try:
-        msgspec.toml.decode(text, type=Plant)
+        return msgspec.toml.decode(text, type=Plant)
     except msgspec.DecodeError as error:
         raise InputError(f"these recordings give no valid profile: {error}") from error
-    return text
 
 
 _OWN_CHOICE = "These move earliest, and differ from one another. Put in those that you watch."
@@ -102,26 +123,30 @@ def _horizons(period_s: float, duration_s: float) -> list[float]:
 def _objection(signal: Signal, runs: int) -> str | None:
     if len(signal.sketches) < COMMON * runs:
         return f"only {len(signal.sketches)} of the {runs} recordings have it"
-    return "it goes up with the time, like a clock" if signal.clock and runs > 2 else None
+    if signal.whole and LABEL.fullmatch(re.sub(r"[\W_]", "", signal.tag.casefold())):
+        return "it is named like a label"
+    return "it keeps going up, like a clock or a counter" if signal.counts else None
 
 
-def _instrument(signal: Signal) -> Instrument:
+def _instrument(signal: Signal, normal_only: bool = False) -> Instrument:
     normal = signal.normal
     # A gauge spans a good part of its reading, however little the recordings move it.
     span = max(signal.high - signal.low, 0.2 * abs(normal)) or UNKNOWN_SPAN
     noise = _rounded(max(NOISE_SHARE * span, float(np.median(signal.scatters))), 2)
     step = 10 ** math.floor(math.log10(span) - 1)
-    low = math.floor((signal.low - MARGIN * span) / step) * step
-    high = math.ceil((signal.high + MARGIN * span) / step) * step
-    stops = {rest for rest in signal.rests if abs(rest - normal) > MARGIN * span}
-    low = signal.low if signal.low in stops else max(low, 0) if signal.low >= 0 else low
-    high = signal.high if signal.high in stops else high
+    margin = (UNSEEN if normal_only else MARGIN) * span
+    low = math.floor((signal.low - margin) / step) * step
+    high = math.ceil((signal.high + margin) / step) * step
+    if not normal_only:
+        stops = {rest for rest in signal.rests if abs(rest - normal) > margin}
+        low = signal.low if signal.low in stops else max(low, 0) if signal.low >= 0 else low
+        high = signal.high if signal.high in stops else high
     normal = _rounded(normal, 4) if abs(normal) > noise else 0.0
     return Instrument(signal.tag, signal.tag, signal.unit, low, high, noise, normal=normal)
 
 
-def _line(signal: Signal, objection: str | None) -> str:
-    instrument = _instrument(signal)
+def _line(signal: Signal, objection: str | None, normal_only: bool) -> str:
+    instrument = _instrument(signal, normal_only)
     line = "{ " + ", ".join(f"{k} = {_toml(getattr(instrument, k))}" for k in KEYS) + " },"
     if objection:
         return f"  # Left out, since {objection}:\n  # {line}"

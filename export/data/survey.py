@@ -14,13 +14,36 @@ from monitor.plant import MAX_INSTRUMENTS, Instrument
 from producers.files import fit, layouts
 from producers.files.formats import read_tables
 from producers.files.headings import names_in
+from producers.files.hints import NO_HINTS, Hints
 from producers.files.resample import resample, usual_interval
 from producers.files.tables import key, naming
 from producers.files.tags import split_unit
 
 SKETCH_ROWS = 32
 REST_ROWS = 12  # so many equal readings at an extreme may be a gauge at its end stop
+LONGEST_HOLD = 100  # rows. What changes more seldom, or under FEWEST_CHANGES times, is a setting
+FEWEST_CHANGES = 10
 MEDIAN_BEND = 0.6745 * math.sqrt(6)  # the median absolute second difference of unit white noise
+
+
+def scatter(readings: np.ndarray) -> float:
+    """The noise from one reading to the next. Where a value is held, only the new ones count."""
+    new = readings[np.append(True, np.diff(readings) != 0)]
+    on_off = len(np.unique(new[new != 0])) < 2
+    held = len(new) >= max(len(readings) / LONGEST_HOLD, FEWEST_CHANGES) and not on_off
+    bends = abs(np.diff(new if held else readings, 2))
+    return float(np.median(bends)) / MEDIAN_BEND if len(bends) else 0
+
+
+def padding(values: np.ndarray) -> np.ndarray:
+    """The rows in which all instruments have one value, which some of them never come near."""
+    even = np.fmin.reduce(values, axis=1) == np.fmax.reduce(values, axis=1)
+    even &= np.isfinite(values).sum(axis=1) > 2
+    if even.any():
+        low, high = (each.reduce(values[~even], initial=np.nan) for each in (np.fmin, np.fmax))
+        near = (2 * low - high <= values[even]) & (values[even] <= 2 * high - low)
+        even[even] = ~(near | np.isnan(values[even])).all(axis=1)
+    return even
 
 
 @dataclass
@@ -33,23 +56,24 @@ class Signal:
     high: float = -math.inf
     rests: set[float] = field(default_factory=set)
     normal: float = math.nan
-    clock: bool = True  # whether it has only ever gone up with the time
+    counts: bool = True  # whether it goes up on nearly every row, in every recording
+    whole: bool = True  # whether it has only whole numbers
     # One entry for each recording that has it:
     scatters: list[float] = field(default_factory=list)
     sketches: dict[Path, np.ndarray] = field(default_factory=dict)
 
-    def begin(self, path: Path, times: np.ndarray, readings: np.ndarray) -> None:
+    def begin(self, path: Path, readings: np.ndarray) -> None:
         """Take a recording's first stretch."""
-        bends = abs(np.diff(readings, 2))
-        self.scatters.append(np.median(bends) / MEDIAN_BEND if len(bends) else 0)
+        self.scatters.append(scatter(readings))
         rows = np.geomspace(1, len(readings), SKETCH_ROWS).astype(int) - 1
         self.sketches[path] = readings[rows]
-        rates = np.diff(readings) / np.diff(times)
-        self.clock &= len(rates) > 2 and bool(np.ptp(rates) < 1e-3 * rates.min())
+        steps = np.diff(readings)
+        self.counts &= len(steps) > 2 and bool((steps > 0).mean() > 0.9)
 
     def widen(self, readings: np.ndarray) -> None:
         low, high = readings.min(), readings.max()
         self.low, self.high = min(self.low, low), max(self.high, high)
+        self.whole &= bool((readings == readings.round()).all())
         self.rests.update(each for each in (low, high) if (readings == each).sum() >= REST_ROWS)
 
 
@@ -71,12 +95,12 @@ class Survey:
         self.durations_s.append(np.ptp(contents.samples.times))
         for at, unit in contents.tags.found.items():
             signals[at].unit = signals[at].unit or unit
-        for times, values in resample(contents.samples, interval_s):
-            alive = np.isfinite(values) & ~fit.is_error_code(values)
+        for _, values in resample(contents.samples, interval_s):
+            alive = np.isfinite(values) & ~fit.is_error_code(values) & ~padding(values)[:, None]
             for at in np.flatnonzero(alive.any(axis=0)).tolist():
                 readings = values[alive[:, at], at]
                 if path not in signals[at].sketches:
-                    signals[at].begin(path, times[alive[:, at]], readings)
+                    signals[at].begin(path, readings)
                 signals[at].widen(readings)
 
     def settle(self) -> None:
@@ -110,7 +134,7 @@ class Survey:
         return list(known.values())
 
 
-def survey(paths: Iterable[Path]) -> Survey:
+def survey(paths: Iterable[Path], hints: Hints = NO_HINTS) -> Survey:
     found = Survey()
     for path in paths:
         with naming(path):
