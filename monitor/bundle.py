@@ -1,7 +1,6 @@
 """A bundle: a folder with a plant profile, its models, and a manifest that lists them.
 
-A model is one file, NAME.onnx or NAME.npz, and any may be absent. Format 1 had the same manifest
-with a fixed set of models, so it opens as it is.
+A model is one file, NAME.onnx or NAME.npz, and any may be absent. docs/own-models.md lists them.
 """
 
 import io
@@ -23,6 +22,8 @@ from monitor.plant import BUILT_IN, Plant, load_plant
 FORMAT = 2
 MANIFEST = "manifest.json"
 PROFILE = "plant.toml"
+FORMAT_1_MARGIN = 6.5  # deviations that each box of format 1 left for noise
+FORMAT_1_RAMP = 40  # periods in which a plant is taken to cross those boxes
 
 FileName = Annotated[str, Meta(pattern=r"^(plant\.toml|[\w-]+\.(onnx|npz))$")]
 
@@ -61,7 +62,10 @@ class Bundle:
         return name in self.models
 
     def arrays(self, name: str) -> dict[str, np.ndarray]:
-        return dict(np.load(io.BytesIO(self._file(name, ".npz")), allow_pickle=False))
+        tables = dict(np.load(io.BytesIO(self._file(name, ".npz")), allow_pickle=False))
+        if name == "normal" and "lows" in tables:
+            return _normal_from_format_1(tables, self.arrays("network"))
+        return tables
 
     def model(self, name: str) -> Callable[[np.ndarray], list[np.ndarray]]:
         """An ONNX model, as a function from its one input to its outputs."""
@@ -71,6 +75,20 @@ class Bundle:
         if name + kind not in self.files:
             raise InputError(f"this needs a bundle with {name}; it has {', '.join(self.models)}")
         return self.files[name + kind]
+
+
+def _normal_from_format_1(
+    tables: dict[str, np.ndarray], network: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """It had boxes around normal operation, and its network a few steady states within them."""
+    lows, highs = tables["lows"] + FORMAT_1_MARGIN, tables["highs"] - FORMAT_1_MARGIN
+    starts = network["starts"][network["family"][network["label"] == 0]]
+    states = np.vstack([starts, (lows + highs) / 2])
+    _, sizes, axes = np.linalg.svd(states - states.mean(axis=0), full_matrices=False)
+    modes = (sizes[:, None] * axes)[sizes > 1] / FORMAT_1_RAMP
+    leftover = ((highs - lows).max(axis=0) / FORMAT_1_RAMP) ** 2
+    swing = highs.max(axis=0) - lows.min(axis=0)
+    return tables | {"starts": starts, "modes": modes, "leftover": leftover, "swing": swing}
 
 
 def onnx_function(model: bytes) -> Callable[[np.ndarray], list[np.ndarray]]:

@@ -66,6 +66,7 @@ class SiteFile(Struct, frozen=True, forbid_unknown_fields=True):
 
     format: int
     hold_s: Seconds = 900  # how long a reading stands on a feed that sends only changes
+    keep_calibration: bool = False  # a unit's new run starts from what its last one learnt
     absent: tuple[Name, ...] = ()  # the instruments that the site lacks
     low_is_worse: tuple[Name, ...] | None = None
     high_is_worse: tuple[Name, ...] | None = None
@@ -91,6 +92,7 @@ class Site:
     barriers: tuple[BarrierRules, ...]
     delays: Delays
     hold_s: float
+    keep_calibration: bool
     absent: tuple[str, ...]
     low_is_worse: tuple[str, ...]
     high_is_worse: tuple[str, ...]
@@ -146,6 +148,7 @@ def site_of(settings: SiteFile, plant: Plant) -> Site:
         barriers=in_force("barriers"),
         delays=settings.delays,
         hold_s=settings.hold_s,
+        keep_calibration=settings.keep_calibration,
         absent=settings.absent,
         low_is_worse=in_force("low_is_worse"),
         high_is_worse=in_force("high_is_worse"),

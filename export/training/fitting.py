@@ -77,6 +77,7 @@ def fit(
     batches: Iterator[list[Tensor]],
     steps: int,
     title: str,
+    fastest: float = RATE,
 ) -> None:
     """Minimise `loss(model's outputs, *targets)`, where a batch is (inputs, *targets)."""
     weights = list(model.to(DEVICE).train().parameters())
@@ -97,7 +98,7 @@ def fit(
 
     take_step = Replayed(learn) if GPU else learn
     for step in tracked(range(steps), title):
-        rate.fill_(RATE * min((step + 1) / 30, 1 - step / steps))
+        rate.fill_(fastest * min((step + 1) / 30, 1 - step / steps))
         take_step(*next(batches))
     model.eval()
 

@@ -17,7 +17,7 @@ from monitor.models.windows import PLANES, STEPS, Features, Scaling
 from monitor.plant import Plant
 
 MEMORY = 24
-WIDTH, DEPTH = 128, 6
+WIDTH, DEPTH = 128, 8
 LATEST_STEPS = 4  # the head sees these changes directly, beside the GRU's summary
 TREND_STEP = 3  # the change over about ten snapshots
 LEVEL_UNIT = 100  # deviations
@@ -28,7 +28,7 @@ DEAD_WEIGHT = 0.15  # forecasts of a dead instrument err the most, and would cro
 Describe = Callable[[Epoch, np.ndarray], Features]  # the features of some of an epoch's rows
 
 
-class _Gated(nn.Module):
+class Gated(nn.Module):
     """A residual SwiGLU block."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class ForecastNet(nn.Module):
         self.register_buffer("sureness", torch.ones(len(plant.events), 1))  # and the hazards
         self.gru = nn.GRU(instruments, MEMORY, batch_first=True)
         self.enter = nn.Linear(MEMORY + (PLANES - STEPS + LATEST_STEPS) * instruments, WIDTH)
-        self.blocks = nn.Sequential(*(_Gated() for _ in range(DEPTH)))
+        self.blocks = nn.Sequential(*(Gated() for _ in range(DEPTH)))
         self.leave = nn.Linear(WIDTH, int(np.prod(self.terms) + np.prod(self.hazards)))
         nn.init.zeros_(self.leave.weight)
         nn.init.zeros_(self.leave.bias)
@@ -97,11 +97,13 @@ class Examples(NamedTuple):
 def forecastable(epoch: Epoch) -> np.ndarray:
     """All rows but those just before an onset, which nothing could foresee."""
     ends = np.arange(len(epoch.left)) + epoch.left
-    return np.flatnonzero((epoch.left > 0) & (epoch.label == epoch.label[ends]))
+    return np.flatnonzero((epoch.sent > 0) & (epoch.left > 0) & (epoch.label == epoch.label[ends]))
 
 
-def describer(scaling: Scaling, validator: bytes) -> Describe:
+def describer(scaling: Scaling, validator: bytes | None) -> Describe:
     """As in service, the validator's estimates stand in for lost instruments."""
+    if validator is None:
+        return lambda epoch, rows: epoch.features(scaling, rows)
     estimate = onnx_function(validator)
 
     def describe(epoch: Epoch, rows: np.ndarray) -> Features:
@@ -119,16 +121,16 @@ def examples(plant: Plant, describe: Describe, epoch: Epoch, rows: np.ndarray) -
     truth, reading = epoch.truth[future] - latest, epoch.levels[future] - latest
     # A dead instrument has no reading to bound, so stand one in.
     noise = np.random.default_rng(rows[0]).standard_normal(truth.shape, np.float32)
-    reading = np.where(np.isnan(reading), truth + noise, reading)
     dead = features.stale[:, columns, None]
+    reading = np.where(dead, truth + noise, reading)
     weight = np.where(dead, np.float32(DEAD_WEIGHT), np.float32(1)) * np.isfinite(truth)
     return Examples(features.planes, truth, reading, weight, epoch.until[rows], left)
 
 
 def batches(
-    plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes, seed: int
+    plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes | None, seed: int
 ) -> Iterator[Examples]:
-    streams = Streams(plant, runs, Wear(losses=0.6, late=0.1), seed)
+    streams = Streams(plant, runs, Wear(site=0.45, late=0.08), seed)
     describe = describer(scaling, validator)
     for epoch in streams:
         rows = forecastable(epoch)
@@ -166,7 +168,7 @@ class Loss:
         changes, hazards = outputs
         error = self.error(changes, truth, weight)
         median = (error / error.detach().clamp(min=0.05).sqrt()).mean()
-        return median + 0.1 * _pinball(changes, reading) + 0.08 * self.events(hazards, until, left)
+        return median + 0.1 * pinball(changes, reading) + 0.08 * self.events(hazards, until, left)
 
     def events(self, hazards: Tensor, until: Tensor, left: Tensor) -> Tensor:
         until = until[..., None]
@@ -177,11 +179,11 @@ class Loss:
         return -(comes * hazards.log() + stays_away * (-hazards).log1p()).sum() / len(hazards)
 
 
-def _pinball(changes: Tensor, reading: Tensor) -> Tensor:
+def pinball(changes: Tensor, reading: Tensor) -> Tensor:
     """Divided by the band's own width, so that calm and violent moments are calibrated alike."""
     median = changes[:, :1]
     reach = (changes[:, 1:] - median).abs()
     above = reading.nan_to_num()[:, None] - median.detach()
     beyond = torch.cat([-above, above], dim=1)
-    pinball = TAIL * reach + (beyond - reach).relu()
-    return (pinball * reading.isfinite()[:, None] / reach.detach()).mean()
+    losses = TAIL * reach + (beyond - reach).relu()
+    return (losses * reading.isfinite()[:, None] / reach.detach()).mean()

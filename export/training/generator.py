@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from export.data.dataset import Run
-from export.training.splines import families, rounded, turning_age
+from export.training.operation import turning_age
+from export.training.splines import families, rounded
 from monitor.models.windows import Scaling
 from monitor.plant import Plant
 from producers.simulation.drills import node_ages

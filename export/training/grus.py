@@ -35,7 +35,7 @@ SURENESS = np.linspace(0.4, 1, 13)
 
 
 def train_forecaster(
-    plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes, effort: float, seed: int
+    plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes | None, effort: float, seed: int
 ) -> tuple[bytes, dict[str, Any]]:
     """The final model in ONNX, and a record of its training and its choice of inputs."""
     torch.manual_seed(seed)
@@ -80,7 +80,7 @@ def train_forecaster(
 
 
 def _sample(plant: Plant, runs: list[Run], describe: Describe, seed: int) -> Examples:
-    streams = Streams(plant, runs, Wear(losses=0.25, late=0.05, noise=1), seed + 1)
+    streams = Streams(plant, runs, Wear(site=0.3, losses=0.25, late=0.05, noise=1), seed + 1)
     epoch = streams.epoch()
     return examples(plant, describe, epoch, streams.rng.permutation(forecastable(epoch))[:30_000])
 

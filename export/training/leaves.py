@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from export.data.dataset import Run
+from export.training.operation import healthy_runs
 from export.training.splines import Family, families, hats, rounded
-from export.training.streams import healthy_runs
 from monitor.models.windows import Scaling
 from monitor.plant import Plant
 
@@ -49,6 +49,7 @@ def fit_network(plant: Plant, runs: list[Run], scaling: Scaling) -> dict[str, np
         "label": np.repeat([family.label for family in every], counts),
         "size": np.concatenate([family.sizes for family in every]),
         "size_step": np.repeat([family.step for family in every], counts),
+        "size_gap": np.concatenate([family.gaps for family in every]),
         "mean_basis": block_diag(*(each.mean_basis for each in surfaces)).astype(np.float32),
         "mean": rounded(np.concatenate([each.mean for each in surfaces])),
         "scale_basis": block_diag(*(each.scale_basis for each in surfaces)).astype(np.float32),

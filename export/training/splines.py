@@ -8,8 +8,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from export.data.dataset import Run
-from export.training.streams import starts
-from monitor.alarms.rules import TRUE
+from export.training.operation import starts, turning_age
 from monitor.plant import Plant
 
 MOST_PIECES, RUNS_PER_PIECE = 24, 3
@@ -30,6 +29,11 @@ class Family:
     @property
     def run_sizes(self) -> np.ndarray:
         return np.array([run.size or 0 for run in self.runs], float)
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """From each size to the nearest that a run has."""
+        return np.abs(self.sizes[:, None] - self.run_sizes).min(axis=1, initial=self.sizes[-1])
 
     def stretched(self, sizes: np.ndarray) -> np.ndarray:
         """Sizes on a scale from 0 to 1 that gives the small ones, which differ most, more room."""
@@ -76,14 +80,6 @@ def hats(places: np.ndarray, nodes: np.ndarray) -> np.ndarray:
 def rounded(levels: np.ndarray) -> np.ndarray:
     """To a small fraction of the noise, which lets the tables compress."""
     return (np.rint(levels * 32) / 32).astype(np.float32)
-
-
-def turning_age(plant: Plant, run: Run) -> int | None:
-    """When the profile's first event (the trip) comes. Runs take another course from there."""
-    if not plant.events:
-        return None
-    holds = plant.rule(plant.events[0].when)(run.values[run.onset + 1 :]) == TRUE
-    return int(holds.argmax()) + 1 if holds.any() else None
 
 
 def by_folder(runs: list[Run]) -> list[list[Run]]:

@@ -32,7 +32,9 @@ SETTINGS = {
 def train_trees(
     plant: Plant, runs: list[Run], scaling: Scaling, effort: float, seed: int
 ) -> lightgbm.Booster:
-    streams = Streams(plant, runs, Wear(lying=0.15, moved_start=0.2, healthy=0.8), seed)
+    streams = Streams(
+        plant, runs, Wear(0.7, 0.15, 0.2, healthy=0.4, in_manoeuvre=0.25, pairs=0), seed
+    )
     tables: list[np.ndarray] = []
     labels: list[np.ndarray] = []
     while sum(map(len, labels)) < ROWS * min(effort, 1):
@@ -53,7 +55,7 @@ def _sample(epoch: Epoch, rng: np.random.Generator) -> np.ndarray:
     """Most of a fault's first snapshots, and a thinning share of the later ones."""
     share = np.where(epoch.age > 0, 0.025 + 1.5 / (epoch.age.clip(1) + 1), 0.07)
     # A fault that cannot be seen yet would teach the trees to guess.
-    visible = (epoch.left >= 0) & ((epoch.age == 0) | (epoch.departure > FAINTEST_FAULT))
+    visible = (epoch.sent > 0) & ((epoch.age == 0) | (epoch.departure > FAINTEST_FAULT))
     return np.flatnonzero(visible & (rng.random(len(share)) < share))
 
 

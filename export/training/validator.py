@@ -15,7 +15,7 @@ from monitor.models.windows import PLANES, Scaling
 from monitor.plant import Plant
 
 WIDTH = 256
-FALSE_FROM, TRUE_WITHIN = 8, 5  # deviations from the truth; between them either answer will do
+FALSE_FROM, TRUE_WITHIN = 10, 4  # deviations from the truth; between them either answer will do
 STEPS, BATCH = 8000, 2048
 
 
@@ -66,9 +66,9 @@ def _batches(
 ) -> Iterator[tuple[np.ndarray, ...]]:
     streams = Streams(plant, runs, Wear(lying=0.75), seed)
     for epoch in streams:
-        rows = np.flatnonzero(epoch.left >= 0)
+        rows = np.flatnonzero(epoch.sent > 0)
         # A fault's first moments are few, and the easiest to mistake for a failed instrument.
-        opening = np.flatnonzero((epoch.age > 0) & (epoch.age < 8))
+        opening = rows[(epoch.age[rows] > 0) & (epoch.age[rows] < 8)]
         for batch in shuffled(np.concatenate([rows, opening, opening]), BATCH, streams.rng):
-            error = np.abs(epoch.levels[batch] - epoch.truth[batch])
+            error = np.abs(epoch.lie[batch]) + 0 * epoch.levels[batch]  # NaN where lost
             yield epoch.features(scaling, batch).planes, error, epoch.truth[batch] - scaling.centre

@@ -33,7 +33,7 @@ def alarms_of(site: Site) -> list[Alarm]:
 
     scenario = delays.scenario_on_s, delays.scenario_off_s
     unknown = Alarm("scenario", UNKNOWN, "medium", delays.unknown_on_s, delays.scenario_off_s)
-    undecided = Alarm("scenario", UNKNOWN, "medium", delays.undecided_on_s, 0, UNDECIDED)
+    undecided = Alarm("scenario", UNKNOWN, "medium", delays.undecided_on_s, scenario[1], UNDECIDED)
     event, limit = (delays.event_on_s, delays.event_off_s), (delays.limit_on_s, delays.limit_off_s)
     safety = delays.safety_function_on_s, delays.safety_function_off_s
     alarms = [

@@ -9,6 +9,7 @@ from numba import njit
 from monitor.alarms.doubts import AGREEING, LOST, SOUND, WORSE
 from monitor.alarms.rulebook import Rulebook, Rulings
 from monitor.alarms.rules import FALSE, TRUE, UNSURE, run
+from monitor.alarms.scenarios import scenario_conditions
 from monitor.engine.findings import Findings
 from monitor.models.validation import MISSING
 
@@ -34,11 +35,10 @@ class Conditions:
         self._grave = np.where([falls, rises], WORSE_WAY, np.inf)
         self._grave[1, plant.believed] = TELLTALE_RISE
 
-    def __call__(self, found: Findings, ruled: Rulings, scenarios: np.ndarray | None) -> np.ndarray:
-        """`scenarios` are the diagnosis's own conditions, if there is one."""
+    def __call__(self, found: Findings, ruled: Rulings) -> np.ndarray:
         rows, outlook = len(found.states), found.outlook
         limits = _of_rules(ruled.truths, self.book.limits)
-        if outlook:
+        if outlook and found.implied is not None:
             seen = found.abnormal, ruled.trusted, ruled.happened, found.implied
             events = _of_events(outlook.chances, *seen)
             rules = self._limits.program, self._limits.roots, len(self._limits.timers)
@@ -47,8 +47,8 @@ class Conditions:
             events = np.full((2, rows, len(self.plant.events)), UNSURE, np.int8)
         parts = [
             np.full((2, rows, len(self.plant.scenarios) + 4), UNSURE, np.int8)
-            if scenarios is None
-            else _of_scenarios(scenarios, found.changes, self._grave),
+            if found.changes is None
+            else _of_scenarios(scenario_conditions(found), found.changes, self._grave),
             events,
             limits,
             _of_rules(ruled.truths, self._safety),

@@ -30,11 +30,15 @@ class Rulings(NamedTuple):
 
 
 class Rulebook:
-    def __init__(self, site: Site, timers: Timers, has_diagnosis: bool) -> None:
+    def __init__(self, site: Site, timers: Timers, models: list[str]) -> None:
         plant = self.plant = site.plant
         self.site, self.names, self._doubts = site, barrier_names(plant), Doubts(site)
-        known = len(plant.tags) + has_diagnosis * (len(plant.inferred) + len(plant.scenarios))
-        self.absent = {*map(plant.tags.index, site.absent), *range(known, len(self.names))}
+        faults = len(plant.tags) + len(plant.inferred)
+        known = {*range(len(plant.tags), faults)} if "inference" in models else set()
+        if {"network", "naming"} & {*models}:
+            known |= {*range(faults, faults + len(plant.scenarios))}
+        beyond = {*range(len(plant.tags), len(self.names))}
+        self.absent = {*map(plant.tags.index, site.absent), *(beyond - known)}
         lists = plant.events, plant.limits, plant.stages, plant.safety_functions, site.barriers
         texts = [[text for each in part for text in each.rules.values()] for part in lists]
         self.rules = self.compile([text for part in texts for text in part])
@@ -60,7 +64,10 @@ class Rulebook:
         batch = found.batch
         sent, doubts = self._doubts(found)
         trusted = _trusted(found.trusted, doubts, found.abnormal, batch.adrift)
-        inferences = found.inferred, trusted, found.faults, found.unexplained
+        inferred = found.inferred
+        if inferred is None:
+            inferred = np.full((len(sent), len(self.plant.inferred), 3), np.nan)
+        inferences = inferred, trusted, found.probabilities, found.unexplained
         table, doubted = _table(sent, doubts, *inferences, len(self.names))
         memory = batch.owner, batch.steps_s, batch.timers
         truths = run(self.rules.program, table, doubted, *memory, self._first_held)
@@ -86,7 +93,7 @@ def _table(
     doubts: np.ndarray,
     inferred: np.ndarray,
     trusted: np.ndarray,
-    faults: np.ndarray,
+    probabilities: np.ndarray,
     unexplained: np.ndarray,
     width: int,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +105,7 @@ def _table(
         for median in inferred[row, :, 0]:
             table[row, at], doubted[row, at] = median, not trusted[row]
             at += 1
-        for chance in faults[row]:  # what is unexplained may be any fault
+        for chance in probabilities[row, 1:-1]:  # what is unexplained may be any fault
             is_open = chance <= BELIEVED and (unexplained[row] or chance > 1 - BELIEVED)
             table[row, at], doubted[row, at] = chance, is_open
             at += 1

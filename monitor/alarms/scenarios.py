@@ -1,4 +1,4 @@
-"""The diagnosis as alarms: when a scenario is named, and in what words.
+"""The models' verdicts as alarms: when a scenario is named, and in what words.
 
 Conditions are flags, (on, off) x rows x (each scenario, unknown, undecided).
 """
@@ -8,98 +8,104 @@ import numpy as np
 from monitor.alarms.catalogue import UNDECIDED, Alarm
 from monitor.engine.findings import Findings
 from monitor.messages import UNKNOWN
-from monitor.models.severity.network import Network
+from monitor.models.compiled import compiled
 from monitor.models.validation import GOOD
+from monitor.models.verdict import Verdict
 from monitor.plant import Instrument, Plant
-from monitor.wording import duration
+from monitor.wording import duration, figure
 
-FIRST_DOUBT, LAST_DOUBT = 0.004, 0.1  # what may be left when a scenario is named, early and late
-FAINT_TICKS = 18  # a fault that leaves the readings within normal operation must last so long
 LEADING_SIGNS = 3
-CLEAR_SIGN = 4  # deviations
+CLEAR_SIGN = 4  # scatters
+GONE = 0.2  # the probability under which a scenario's alarm clears
 
 
 def scenario_conditions(found: Findings) -> np.ndarray:
-    """A name waits for near certainty, less so as time passes. Until then, say what is in doubt."""
-    diagnosis = found.diagnosis
-    assert diagnosis
-    opened = [each.opened if each else np.inf for each in diagnosis.transients]
-    age = np.maximum(found.batch.ticks - opened, 0)
-    doubt = np.minimum(FIRST_DOUBT * (1 + (age / 60) ** 2), LAST_DOUBT)
-    probabilities = diagnosis.probabilities
-    normal, named, unknown = probabilities[:, :1], probabilities[:, 1:-1], probabilities[:, -1:]
-    # Among the trained scenarios: whether any of them fits at all is the unknown alarm's question.
-    shares = named / np.maximum(1 - unknown, 1e-12)
-    plain = (~diagnosis.usual | (age >= FAINT_TICKS) & ~diagnosis.calm)[:, None]
-    sure = (shares > 1 - doubt[:, None]) & (unknown < 0.1) & plain
-    decided = sure.any(axis=1, keepdims=True)
-    torn = shares.max(axis=1, keepdims=True) < 1 - 2.5 * doubt[:, None]
-    undecided = torn & (normal < FIRST_DOUBT) & (unknown < 0.5) & plain
-    seeing = ~diagnosis.blind[:, None]
-    on = [sure, unknown > 0.5, undecided]
-    off = [(shares < 0.2) & (unknown < 0.5), unknown < 0.2, (decided | (normal > 0.5)) & seeing]
-    return np.array([np.hstack(on), np.hstack(off)])
+    flags = _flags(found.probabilities, found.unexplained, found.blind)
+    for row, verdict in enumerate(found.verdicts):
+        if verdict:
+            for label in verdict.sure:
+                flags[0, row, label - 1] = True
+            flags[0, row, -1] = verdict.undecided
+            flags[1, row, -1] = not verdict.undecided and (
+                bool(verdict.sure) or verdict.probabilities[0] > 0.5
+            )
+    return flags
 
 
-class ScenarioWording:
-    def __init__(self, plant: Plant, network: Network, found: Findings) -> None:
-        self.plant, self.network, self.found = plant, network, found
+@compiled
+def _flags(probabilities: np.ndarray, unexplained: np.ndarray, blind: np.ndarray) -> np.ndarray:
+    """While the transient is unknown, any scenario may be part of it, so none is cleared."""
+    flags = np.zeros((2, *probabilities.shape), np.bool_)
+    for row, own in enumerate(probabilities):
+        for at in range(len(own) - 2):
+            flags[1, row, at] = own[at + 1] < GONE and own[-1] < 0.5
+        flags[0, row, -2] = unexplained[row]
+        flags[1, row, -2] = own[-1] < GONE and not unexplained[row]
+        flags[1, row, -1] = not blind[row]
+    return flags
 
-    def __call__(self, row: int, alarm: Alarm) -> str:
-        diagnosis = self.found.diagnosis
-        assert diagnosis
-        verdict = diagnosis.verdicts[row]
-        if diagnosis.blind[row] or verdict is None:
-            good = np.count_nonzero(self.found.states[row] == GOOD)
-            return f"Too few readings to judge: {good} of {len(self.plant.tags)} instruments"
-        if undecided := alarm.grade.startswith(UNDECIDED):
-            first, second = np.argsort(-verdict.probabilities)[:2]
-            names = self.plant.labels
-            headline = f"A transient, not yet told apart: {names[first]} or {names[second]}"
-        elif alarm.subject == UNKNOWN:
-            headline = "A transient unlike any that was trained"
+
+def leading_signs(found: Findings, row: int) -> list[int]:
+    """The instruments that have left their normal most plainly."""
+    assert found.changes is not None
+    sizes = np.abs(found.changes[row])
+    least = 0 if found.partners else CLEAR_SIGN  # a detector has already chosen them
+    return [at for at in (-sizes).argsort()[:LEADING_SIGNS].tolist() if sizes[at] > least]
+
+
+def scenario_text(plant: Plant, found: Findings, row: int, alarm: Alarm) -> str:
+    verdict = found.verdicts[row]
+    if verdict is None:
+        good = np.count_nonzero(found.states[row] == GOOD)
+        return f"Too few readings to judge: {good} of {len(plant.tags)} instruments"
+    headline = _headline(plant, verdict, alarm)
+    assert found.normal is not None
+    normal, signs = plant.from_levels(found.normal[row]), []
+    for at in leading_signs(found, row):
+        instrument, value = plant.instruments[at], found.batch.values[row, at]
+        if found.partners:
+            others = [plant.instruments[each] for each in found.partners(row, at)[:LEADING_SIGNS]]
+            signs.append(_broken(instrument, normal[at], value, others))
         else:
-            kind = self.plant.scenarios[self.plant.labels.index(alarm.subject) - 1]
-            headline = kind.description
-            if verdict.size:
-                size = verdict.size[0] * kind.size_per_point
-                headline += f", about {size:.3g} {kind.size_unit or 'points'}"
-        signs = self._signs(row, known=alarm.subject != UNKNOWN or undecided)
-        return f"{headline}. Evidence: {signs}" if signs else headline
+            signs.append(_change(instrument, normal[at], value))
+    if signs and not found.partners:
+        age_s = (found.batch.ticks[row] - verdict.onset) * plant.period_s
+        signs[0] += f" in {duration(age_s)}" if verdict.has_baseline else " from normal"
+    return f"{headline}. Evidence: {', '.join(signs)}" if signs else headline
 
-    def _signs(self, row: int, known: bool) -> str:
-        """The changes that stand out most against what the diagnosis leaves in doubt."""
-        diagnosis = self.found.diagnosis
-        assert diagnosis
-        transient, verdict = diagnosis.transients[row], diagnosis.verdicts[row]
-        assert transient and verdict
-        network, values = self.network, self.found.values[row]
-        age = self.found.batch.ticks[row] - (verdict.onset if known else transient.opened - 1)
-        starts = network.before(transient.baseline, transient.baseline_counts)
-        before = starts[network.family[verdict.fault]]
-        change = np.nan_to_num(self.plant.to_levels(values) - before)
-        doubt = network.error(np.array(verdict.fault), np.array(age)) if known else 0
-        leading = np.argsort(-np.abs(change) / np.sqrt(1 + doubt))[:LEADING_SIGNS]
-        formerly = self.plant.from_levels(before)
-        signs = [
-            _change(self.plant.instruments[column], formerly[column], values[column])
-            for column in leading
-            if abs(change[column]) > CLEAR_SIGN
-        ]
-        if signs:
-            within = f" in {duration(age * self.plant.period_s)}"
-            signs[0] += within if transient.witnessed else " from normal"
-        return ", ".join(signs)
+
+def _headline(plant: Plant, verdict: Verdict, alarm: Alarm) -> str:
+    if alarm.grade.startswith(UNDECIDED):
+        order = np.argsort(-verdict.probabilities[:-1]).tolist()
+        names = [plant.labels[each] for each in order if each not in verdict.sure][:2]
+        return f"A transient, not yet told apart: {' or '.join(names)}"
+    if alarm.subject == UNKNOWN:
+        if verdict.unexplained:
+            names = [plant.labels[each.label] for each in verdict.faults]
+            return f"{', '.join(names)}, and something unexplained"
+        if plant.scenarios:
+            return "A transient unlike any that was trained"
+        return "A departure from normal operation"
+    label = plant.labels.index(alarm.subject)
+    kind, size = plant.scenarios[label - 1], next(e.size for e in verdict.faults if e.label == label)
+    if not size:
+        return kind.description
+    unit = kind.size_unit or "points"
+    return f"{kind.description}, about {figure(size[0] * kind.size_per_point)} {unit}"
+
+
+def _broken(instrument: Instrument, expected: float, now: float, others: list[Instrument]) -> str:
+    basis = f" from {' and '.join(each.description for each in others)}" if others else ""
+    reading = f"{now:.4g} {instrument.unit}".rstrip()
+    return f"{instrument.description} reads {reading} where {expected:.4g} is expected{basis}"
 
 
 def _change(instrument: Instrument, before: float, now: float) -> str:
-    direction = "up" if now > before else "down"
+    name = f"{instrument.description} {'up' if now > before else 'down'}"
     if instrument.relative:
-        return (
-            f"{instrument.description} {direction} {_round(max(now / before, before / now))}-fold"
-        )
+        return f"{name} {_round(max(now / before, before / now))}-fold"
     unit = "points" if instrument.unit == "%" else instrument.unit
-    return f"{instrument.description} {direction} {_round(abs(now - before))} {unit}".rstrip()
+    return f"{name} {_round(abs(now - before))} {unit}".rstrip()
 
 
 def _round(value: float) -> str:

@@ -1,29 +1,38 @@
 """Turns a batch's findings into messages."""
 
 from collections.abc import Iterator
-from itertools import compress, islice, repeat
+from itertools import compress, repeat, starmap
 
 import numpy as np
 
 from monitor.alarms.lifecycle import Announced
 from monitor.alarms.rulebook import Rulebook, Rulings
+from monitor.alarms.scenarios import leading_signs
 from monitor.alarms.status import Statuses
 from monitor.engine.findings import Findings
 from monitor.messages import (
+    NORMAL,
     UNKNOWN,
     Assessment,
+    Calibration,
+    Departure,
+    Estimate,
+    Fault,
     Forecast,
     Hypothesis,
+    Learnt,
     Prognosis,
     Scenario,
     Severity,
     Size,
 )
-from monitor.models.severity.transient import Verdict
+from monitor.models import calibration, tuning
 from monitor.models.validation import GOOD, MISSING, STATES
+from monitor.models.verdict import Finding, Verdict
 
 RANKED = 3
 EXPECTED = 0.05  # the least probability at which an event is reported
+CALIBRATION_EVERY_S = 600
 
 Draft = tuple[Assessment, np.ndarray]  # with an empty forecast, and the bands that will fill it
 
@@ -32,12 +41,13 @@ class Assessor:
     def __init__(self, book: Rulebook) -> None:
         self.plant = plant = book.plant
         self._status = Statuses(book).of
-        self.labels = np.array([*plant.labels, UNKNOWN], object)
+        self.labels = [*plant.labels, UNKNOWN]
         self._events = [each.name for each in plant.events]
+        self._quantities = [each.name for each in plant.inferred]
         self._unlisted = np.where(np.isin(plant.tags, book.site.absent), MISSING, GOOD)
-        # Values are given to a tenth of their noise, or finer.
+        # Values are given to their noise's first digit, or finer.
         finest = plant.noise * np.where(plant.relative, plant.stops[0], 1)
-        self.precision = 10 ** np.maximum(1 - np.floor(np.log10(finest)), 0)
+        self.precision = 10 ** np.maximum(np.ceil(-np.log10(finest / 3)), 0)
         self._band_precision = self.precision[plant.forecast_columns, None]
         self.horizons = [int(h) if h == int(h) else h for h in plant.forecast.horizons_s]
 
@@ -46,22 +56,22 @@ class Assessor:
         truths, width = ruled.truths.tobytes(), ruled.truths.shape[2]
         rows = zip(
             found.batch.arrivals,
-            [self._status(truths[at : at + width]) for at in range(0, len(truths), 2 * width)],
-            self._scenarios(found),
-            self._severities(found),
+            [self._status(truths[2 * at * width : (2 * at + 1) * width]) for at in range(count)],
             ruled.trusted.tolist(),
-            ruled.happened.tolist(),
             announced.changes,
             announced.ids,
-            strict=True,
+            self._inferred(found),
+            self._calibrations(found),
+            repeat(None) if found.scores is None else map(Departure, _rounded(found.scores, 100)),
+            strict=False,
         )
         assessments = [
             Assessment(
                 arrival.snapshot.unit,
                 arrival.unit.run,
                 arrival.snapshot.time,
-                scenario,
-                severity,
+                Scenario(NORMAL, tuning.UNDISTURBED, [Hypothesis(NORMAL, tuning.UNDISTURBED)], None),
+                None,
                 Forecast(horizons, {}, {}, {}, trusted),
                 {},
                 {},
@@ -71,13 +81,18 @@ class Assessor:
                 alerts,
                 standing,
                 arrival.snapshot.last,
+                inferred=inferred,
                 barriers=status.barriers.copy(),
-                happened=[*compress(self._events, happened)],
+                calibration=learnt,
+                departure=departure,
                 caveats=status.caveats.copy(),
                 date=arrival.snapshot.date,
             )
-            for arrival, status, scenario, severity, trusted, happened, alerts, standing in rows
+            for arrival, status, trusted, alerts, standing, inferred, learnt, departure in rows
         ]
+        for row in ruled.happened.any(axis=1).nonzero()[0].tolist():
+            assessments[row].happened = [*compress(self._events, ruled.happened[row].tolist())]
+        self._add_verdicts(assessments, found)
         self._add_sensors(assessments, found)
         if not found.outlook:
             return list(zip(assessments, np.empty((count, 0)), strict=True))
@@ -91,56 +106,81 @@ class Assessor:
             table.update(zip(tags, series))  # noqa: B905 (each takes its share of the series)
         return assessment
 
-    def _scenarios(self, found: Findings) -> Iterator[Scenario]:
-        if not found.diagnosis:
-            yield from (Scenario(UNKNOWN, 1, [Hypothesis(UNKNOWN, 1)], None) for _ in found.labels)
+    def _inferred(self, found: Findings) -> Iterator[dict[str, Estimate]]:
+        if found.inferred is None:
+            yield from ({} for _ in found.blind)
             return
-        probabilities = found.diagnosis.probabilities
-        order = np.argsort(-probabilities, axis=1, kind="stable")[:, :RANKED]
-        shares = np.take_along_axis(probabilities, order, axis=1).round(4)
-        best = map(Hypothesis, self.labels[order].flat, shares.ravel().tolist())
-        rows = zip(order[:, 0].tolist(), found.diagnosis.verdicts, strict=True)
-        for row, (label, verdict) in enumerate(rows):
-            ranked = [each for each in islice(best, order.shape[1]) if each.probability]
-            onset = None
-            if verdict and verdict.label == label and label:
-                arrival = found.batch.arrivals[row]
-                age_s = (arrival.tick - verdict.onset) * self.plant.period_s
-                onset = round(arrival.snapshot.time - age_s, 3)
-            yield Scenario(ranked[0].label, ranked[0].probability, ranked, onset)
+        for bands, blind in zip(_rounded(found.inferred, 10), found.blind.tolist(), strict=True):
+            yield {} if blind else dict(zip(self._quantities, starmap(Estimate, bands), strict=True))
 
-    def _severities(self, found: Findings) -> Iterator[Severity | None]:
-        if not found.diagnosis:
-            yield from repeat(None, len(found.labels))
+    def _calibrations(self, found: Findings) -> Iterator[Calibration | None]:
+        if found.learnt is None:
+            yield from repeat(None)
             return
-        troubled = set(np.flatnonzero(found.states.any(axis=1)).tolist())
-        rows = zip(found.diagnosis.verdicts, found.labels.tolist(), strict=True)
-        for row, (verdict, label) in enumerate(rows):
-            if verdict is None or verdict.size is None or verdict.label != label:
-                yield None
-                continue
-            kind, (mean, low, high) = self.plant.scenarios[label - 1], verdict.size
-            physical = None
-            if kind.size_unit:
-                scale = kind.size_per_point
-                physical = Size(mean * scale, low * scale, high * scale, kind.size_unit)
-            restore = self._most_missed(verdict, found.states[row]) if row in troubled else None
-            yield Severity(mean, low, high, physical, restore)
+        every = max(CALIBRATION_EVERY_S // self.plant.period_s, 1)
+        shares = _rounded(calibration.progress(found.learnt), 100)
+        for row, (arrival, share) in enumerate(zip(found.batch.arrivals, shares, strict=True)):
+            due = arrival.tick % every < arrival.elapsed and arrival.tick
+            yield Calibration(share, self._instruments(found.learnt[row]) if due else None)
 
-    def _most_missed(self, verdict: Verdict, states: np.ndarray) -> str | None:
-        gains = verdict.information * (states != GOOD)
-        return self.plant.tags[gains.argmax()] if gains.any() else None
+    def _instruments(self, table: np.ndarray) -> dict[str, Learnt]:
+        plant = self.plant
+        sizes = np.array([table[calibration.OFFSET], calibration.scatter(table)]) * plant.noise
+        sizes[0, plant.relative] = np.expm1(sizes[0, plant.relative])
+        offsets, scatters = _rounded(sizes, 10 * np.where(plant.relative, 100, self.precision))
+        times_s = _rounded(calibration.correlation_readings(table) * plant.period_s, 1)
+        learnt = zip(plant.tags, map(Learnt, offsets, scatters, times_s), strict=True)
+        return dict(compress(learnt, table[calibration.READINGS].tolist()))
+
+    def _add_verdicts(self, assessments: list[Assessment], found: Findings) -> None:
+        for row, (verdict, assessment) in enumerate(zip(found.verdicts, assessments, strict=True)):
+            if verdict:
+                self._describe(assessment, verdict, found.batch.arrivals[row].tick)
+        for row in found.unexplained.nonzero()[0].tolist():
+            assessment = assessments[row]
+            if found.blind[row]:
+                assessment.scenario = Scenario(UNKNOWN, 1, [Hypothesis(UNKNOWN, 1)], None)
+            elif assessment.departure and found.normal is not None:
+                normal = _rounded(self.plant.from_levels(found.normal[row]), self.precision)
+                expected = {self.plant.tags[at]: normal[at] for at in leading_signs(found, row)}
+                assessment.unexplained, assessment.departure.expected = True, expected
+
+    def _describe(self, assessment: Assessment, verdict: Verdict, tick: int) -> None:
+        def on_clock(onset: float) -> float:
+            return round(assessment.time - (tick - onset) * self.plant.period_s, 1)
+
+        shares = {n: round(p, 4) for n, p in enumerate(verdict.probabilities.tolist()) if p > 5e-5}
+        order = sorted(shares, key=shares.__getitem__, reverse=True)[:RANKED]
+        assessment.scenario = Scenario(
+            self.labels[verdict.label],
+            shares[verdict.label],
+            [Hypothesis(self.labels[each], shares[each]) for each in order],
+            on_clock(verdict.onset) if verdict.label else None,
+        )
+        assessment.faults = [
+            Fault(self.labels[f.label], shares[f.label], on_clock(f.onset), self._severity(f))
+            for f in verdict.faults
+        ]
+        assessment.severity = assessment.faults[0].severity if verdict.faults else None
+
+    def _severity(self, fault: Finding) -> Severity | None:
+        if not fault.size:
+            return None
+        kind, (mean, low, high) = self.plant.scenarios[fault.label - 1], fault.size
+        scale, unit = kind.size_per_point, kind.size_unit
+        physical = Size(mean * scale, low * scale, high * scale, unit) if unit else None
+        restore = None if fault.restore is None else self.plant.tags[fault.restore]
+        return Severity(mean, low, high, physical, restore)
 
     def _add_prognoses(
         self, assessments: list[Assessment], found: Findings, ruled: Rulings
     ) -> None:
-        outlook, diagnosis = found.outlook, found.diagnosis
-        if not (outlook and diagnosis and found.abnormal.any()):
+        if not (found.outlook and np.count_nonzero(found.abnormal)):
             return
-        expected = (outlook.chances >= EXPECTED) & ~(ruled.happened | found.implied)
-        expected &= (found.abnormal & ~diagnosis.blind)[:, None]
-        chances = outlook.chances[expected].round(3).tolist()
-        seconds = outlook.seconds[expected].round(1).tolist()
+        expected = (found.outlook.chances >= EXPECTED) & ~(ruled.happened | found.implied)
+        expected &= (found.abnormal & ~found.blind)[:, None]
+        chances = _rounded(found.outlook.chances[expected], 1000)
+        seconds = _rounded(found.outlook.seconds[expected], 10)
         rows, events = (each.tolist() for each in expected.nonzero())
         for row, event, chance, times in zip(rows, events, chances, seconds, strict=True):
             assessments[row].prognosis[self._events[event]] = Prognosis(chance, *times)
@@ -157,3 +197,7 @@ class Assessor:
             assessment.sensors[tag] = STATES[state]
             if estimate == estimate:
                 assessment.estimates[tag] = estimate
+
+
+def _rounded(values: np.ndarray, precision: np.ndarray | float) -> list:
+    return (np.rint(values * precision, dtype=float) / precision + 0.0).tolist()

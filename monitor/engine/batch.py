@@ -5,15 +5,13 @@ unit that has one. Units are sorted busiest first, so every round's units are a 
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 
 import numpy as np
 from msgspec import Struct
-from numba import njit
 
 from monitor.engine.unit import Unit
 from monitor.messages import Snapshot
-from monitor.models.windows import WINDOW
 
 
 class Arrival(Struct, gc=False):
@@ -28,6 +26,7 @@ class Arrival(Struct, gc=False):
     others: tuple[Unit, ...] = ()  # the same unit in its other live runs
     replaced: tuple[Unit, ...] = ()  # and in those that this snapshot puts an end to
     former: Unit | None = None  # and in the run before, if this snapshot takes over from one
+    calibrated: Unit | None = None  # the run whose normal this one starts from
 
 
 class Batch:
@@ -37,7 +36,8 @@ class Batch:
             queues.setdefault(arrival.unit, []).append(arrival)
         ordered = sorted(queues.values(), key=len, reverse=True)
         self.units = units = [queue[0].unit for queue in ordered]
-        self.arrivals = rows = [each for turn in zip_longest(*ordered) for each in turn if each]
+        turns = [[each for each in turn if each] for turn in zip_longest(*ordered)]
+        self.arrivals = rows = [each for turn in turns for each in turn]
         self.state = np.frombuffer(bytearray().join([unit.state for unit in units]), dtype)
         self.timers = _stacked([unit.timers for unit in units])
         self.values = _stacked([each.row for each in rows])  # as sent
@@ -46,23 +46,13 @@ class Batch:
         self.stale = np.array([each.stale for each in rows])
         self.adrift = np.array([each.adrift for each in rows])
         self.steps_s = self.elapsed * float(period_s)
-        counts = np.array([len(queue) for queue in ordered])
-        self.owner, self.ends, self._stops, starts = _lay_out(counts, self.elapsed)
-        self._starts = starts.tolist()
+        self.owner = np.array([unit for turn in turns for unit in range(len(turn))])
+        self._starts = [0, *accumulate(map(len, turns))]
 
-    def rounds(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Each round's rows, and the state of their units."""
+    def rounds(self) -> Iterator[tuple[slice, slice]]:
+        """Each round's rows, and their units."""
         for start, stop in pairwise(self._starts):
-            yield slice(start, stop), self.state[: stop - start]
-
-    def tape(self, field: str, rows: np.ndarray, blank: float) -> np.ndarray:
-        """Append `rows` to a window in the state, and return the tape that they lie on.
-
-        A tape holds each unit's history, then its new ticks, with blank rows for any gaps.
-        """
-        tape = np.full((self._stops[-1], rows.shape[1]), blank, rows.dtype)
-        _record(tape, self.state[field], rows, self.ends, self._stops)
-        return tape
+            yield slice(start, stop), slice(stop - start)
 
     def store(self) -> None:
         states, size = self.state.data.cast("B"), self.state.itemsize
@@ -73,40 +63,3 @@ class Batch:
 
 def _stacked(rows: list[bytes]) -> np.ndarray:
     return np.ndarray((len(rows), len(rows[0]) // 8), float, bytearray().join(rows))
-
-
-@njit(cache=True)
-def _lay_out(counts: np.ndarray, elapsed: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each row's unit and place on a tape, where each unit's stretch stops, and rounds start."""
-    owner, ends = np.empty_like(elapsed), np.empty_like(elapsed)
-    lengths, starts = np.full(len(counts), WINDOW), np.zeros(counts[0] + 1, np.int64)
-    row = 0
-    for turn in range(counts[0]):
-        for unit in range(len(counts)):
-            if counts[unit] <= turn:
-                break
-            lengths[unit] += min(elapsed[row], WINDOW)
-            owner[row], ends[row] = unit, lengths[unit] - 1
-            row += 1
-        starts[turn + 1] = row
-    stops = lengths.cumsum()
-    for row in range(len(ends)):
-        ends[row] += stops[owner[row]] - lengths[owner[row]]
-    return owner, ends, stops, starts
-
-
-@njit(cache=True)
-def _record(
-    tape: np.ndarray, windows: np.ndarray, rows: np.ndarray, ends: np.ndarray, stops: np.ndarray
-) -> None:
-    for row, end in enumerate(ends):
-        for i in range(rows.shape[1]):
-            tape[end, i] = rows[row, i]
-    for unit, stop in enumerate(stops):
-        start = stops[unit - 1] if unit else 0
-        for age in range(WINDOW):
-            for i in range(rows.shape[1]):
-                tape[start + age, i] = windows[unit, age, i]
-        for age in range(WINDOW):
-            for i in range(rows.shape[1]):
-                windows[unit, age, i] = tape[stop - WINDOW + age, i]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from monitor.alarms.catalogue import SERIOUS, UNDECIDED_SERIOUS, WORSE, Alarm
 from monitor.alarms.lifecycle import STOOD
 from monitor.alarms.timers import Timers
-from monitor.bundle import Bundle, Versioned
+from monitor.bundle import Versioned
 from monitor.engine.clock import Clock
 from monitor.engine.model_state import ModelStates, Origin
 from monitor.engine.readings import Readings
@@ -40,6 +40,7 @@ class Saved(Versioned):
     over: list[Run]
     turns: int
     feed_alerts: list[Alert]
+    ended: bytes | None = None  # the models' state, of `Watch.ended`
 
 
 class Sealed(Struct, array_like=True):
@@ -48,16 +49,17 @@ class Sealed(Struct, array_like=True):
 
 
 class Checkpoints:
-    def __init__(self, bundle: Bundle, site: Site, alarms: list[Alarm], timers: Timers) -> None:
+    def __init__(self, models: ModelStates, site: Site, alarms: list[Alarm], timers: Timers) -> None:
         self._site, self._alarms, self._timers = site, alarms, timers
         self._columns = {alarm.key: column for column, alarm in enumerate(alarms)}
-        self._models = ModelStates(bundle)
+        self._models = models
 
     def encode(self, watch: Watch) -> bytes:
         runs = watch.runs
         live = [self._saved(run, watch.states[run]) for run in runs.live]
-        origin = self._models.origin if live else None
-        saved = Saved(FORMAT, origin, live, runs.over, runs.turns, [*watch.feed_alerts.values()])
+        ended = self._models.encode(watch.ended) if watch.ended else None
+        origin, alerts = self._models.origin if live or ended else None, watch.feed_alerts.values()
+        saved = Saved(FORMAT, origin, live, runs.over, runs.turns, [*alerts], ended)
         body = msgspec.msgpack.encode(saved)
         return msgspec.msgpack.encode(Sealed(zlib.crc32(body), body))
 
@@ -83,10 +85,15 @@ class Checkpoints:
         runs = Runs(self._site.plant, self._site.hold_s)
         runs.live, runs.over, runs.turns = [x.run for x in saved.live], saved.over, saved.turns
         watch = Watch(runs, feed_alerts={each.subject: each for each in saved.feed_alerts})
+        if saved.origin is None:
+            return watch
+        if saved.ended:
+            watch.ended = Unit(None, b"", b"")
+            self._models.decode(watch.ended, saved.ended, saved.origin, 0)
+        decode = self._models.decode if version == FORMAT else self._models.decode_format_1
         for each in saved.live:
-            assert saved.origin
             unit = watch.states[each.run] = self._unit(each)
-            self._models.decode(unit, bytes(each.models), saved.origin, version)
+            decode(unit, bytes(each.models), saved.origin, each.run.tick)
             if saved.origin.instruments != self._models.origin.instruments:
                 each.run.readings = Readings()
         return watch

@@ -1,4 +1,13 @@
-"""Scenario tagging: the trees watch every snapshot, and open a transient when one begins."""
+"""Runs each snapshot past calibration, validation, the trees and the network.
+
+    1. screen     lost, out-of-range and stuck readings
+    2. compare    with the unit's own normal; most snapshots agree, and skip to the last step
+    3. validate   does the rest of the plant contradict a reading?
+    4. follow     open a transient, or look at the open one again if it is due
+    5. learn      from the units that have none
+
+Each step depends on the unit's previous snapshot, so a batch is taken round by round.
+"""
 
 from typing import NamedTuple
 
@@ -6,137 +15,139 @@ import numpy as np
 
 from monitor.bundle import Bundle
 from monitor.engine.batch import Batch
-from monitor.models.calibration import baseline_at_onset, learn_baseline
-from monitor.models.severity.network import Network, normalised
-from monitor.models.severity.sight import Sight
-from monitor.models.severity.tracker import Tracker
-from monitor.models.severity.transient import Transient, Verdict
-from monitor.models.windows import WINDOW
+from monitor.engine.findings import Findings
+from monitor.engine.unit import Unit
+from monitor.models import calibration, tuning, validation
+from monitor.models.calibration import DISMISSED, NORMAL, OFFSET, SCORE, Normal
+from monitor.models.severity.network import Network, no_faults
+from monitor.models.severity.tracker import Observation, Outcome, Tracker
+from monitor.models.severity.transient import Transient
+from monitor.models.tagging import Trees
+from monitor.models.validation import GOOD, STUCK, SUSPECT, SUSPICION, TRUSTED, Validator
+from monitor.models.verdict import Verdict
+from monitor.models.windows import WINDOW, Features, Scaling, slide
 
-FEWEST_READINGS = 0.3  # the share of instruments below which nothing is judged
-EVIDENCE_RATE = 0.4
-EVIDENCE_FLOOR = 1e-3  # no single snapshot rules a scenario out
-SURE = np.log(0.6)  # when the trees swing to a new favourite, the next slice does not wait
-
-
-class Diagnosis(NamedTuple):
-    """For each row of a batch."""
-
-    probabilities: np.ndarray  # by label, with unknown last
-    blind: np.ndarray  # too few readings to judge
-    usual: np.ndarray  # within the envelope of normal operation
-    calm: np.ndarray  # usual, and normal to the trees as well
-    familiar: np.ndarray  # on a course that training has seen
-    transients: list[Transient | None]
-    verdicts: list[Verdict | None]
+NEVER = np.iinfo(np.int64).max
 
 
-class Tagger:
+class Memory(NamedTuple):
+    """The fields of the state, for the units of a round."""
+
+    window: np.ndarray
+    learnt: np.ndarray  # the calibration table
+    gauges: np.ndarray  # the validator's table
+    moving: np.ndarray  # ticks for which a manoeuvre is still taken to go on
+    next_look: np.ndarray  # at the open transient
+
+
+class Diagnosis:
     def __init__(self, bundle: Bundle) -> None:
-        self.trees = bundle.model("tagger")
-        self.believed = bundle.plant.believed
-        self.network = Network(bundle.arrays("network"))
-        self.tracker = Tracker(self.network, self.believed)
-        normal = bundle.arrays("normal")
-        self.lows, self.highs = normal["lows"], normal["highs"]
+        self.plant = plant = bundle.plant
+        tables, count = bundle.arrays("normal"), len(plant.tags)
+        self.scaling, self.normal = Scaling.of(tables), Normal.of(plant, tables)
+        self.validator, self.trees = Validator(bundle, self.scaling), Trees(bundle)
+        courses = bundle.arrays("network") if bundle.has("network") else no_faults(count)
+        self.tracker = Tracker(plant, Network(plant, courses, self.normal))
+        self._settings = self.normal, tuning.LEARNING, float(plant.period_s)
+        self.fields = Memory(
+            window=np.full((WINDOW, count), np.nan, np.float32),
+            learnt=calibration.blank_table(count),
+            gauges=validation.blank_table(count),
+            moving=np.array(0.0),
+            next_look=np.array(NEVER),
+        )._asdict()
 
-    def evidence(self, table: np.ndarray) -> np.ndarray:
-        return np.log(self.trees(table)[0] + np.float32(EVIDENCE_FLOOR))
+    def __call__(self, batch: Batch) -> Findings:
+        plant, levels = self.plant, validation.rounded(self.plant.to_levels(batch.values))
+        whole = Memory(*(np.ascontiguousarray(batch.state[name]) for name in Memory._fields))
+        rounds, verdicts = [], list[Verdict | None]()
+        for rows, units in batch.rounds():
+            memory = Memory(*(each[units] for each in whole))
+            arrived = batch.ticks[rows], batch.elapsed[rows], levels[rows]
+            rounds.append(self._round(batch.units, memory, *arrived))
+            verdicts += [each.transient and each.transient.verdict for each in batch.units[units]]
+        for name, field in zip(Memory._fields, whole, strict=True):
+            batch.state[name] = field
+        joined = rounds[0] if len(rounds) == 1 else map(np.concatenate, zip(*rounds, strict=True))
+        states, blind, scores, learnt, *features = joined
 
-    def usual(self, levels: np.ndarray) -> np.ndarray:
-        """Whether some state of normal operation matches the readings. Two may outvote one."""
-        above = levels[:, None] > self.highs
-        outside = (above | (levels[:, None] < self.lows)).view(np.uint8)
-        strays = outside.sum(axis=2, dtype=np.uint16) + above[..., self.believed].any(axis=2)
-        return strays.min(axis=1) <= (levels.shape[1] > 2)
+        found = Findings.of(batch, states, blind, verdicts, len(plant.labels))
+        found.scores, found.learnt, found.features = scores, learnt, Features(*features)
+        found.normal, found.offsets = learnt[:, NORMAL], learnt[:, OFFSET]
+        found.changes = calibration.changes(learnt, levels, states == GOOD)
+        if np.count_nonzero(states):
+            found.features = self.validator.filled(found.features)
+            rows = np.flatnonzero(states.any(axis=1) & ~blind)
+            implied = plant.from_levels(found.features.latest[rows] + found.offsets[rows])
+            found.estimates[rows] = np.clip(implied, *plant.stops)
+        return found
 
-    def diagnose(self, batch: Batch, windows: np.ndarray, table: np.ndarray) -> Diagnosis:
-        # A unit's windows take like paths through the trees, which the processor can foresee.
-        by_unit = batch.owner.argsort(kind="stable")
-        evidence = self.evidence(table[by_unit])[by_unit.argsort()]
-        usual = self.usual(windows[:, -1])
-        blind = np.isfinite(windows[:, -1]).sum(axis=1) < FEWEST_READINGS * windows.shape[2]
-        stirred = (evidence[:, 0] < np.log(0.5)) | ~usual
-        calm = (evidence[:, 0] > np.log(0.8)) & usual & ~blind
-        rates = (np.maximum(1 / (batch.ticks + 1), EVIDENCE_RATE) * ~blind)[:, None]
-        open_ = np.array([unit.transient is not None for unit in batch.units])
-        transients: list[Transient | None] = []
-        verdicts: list[Verdict | None] = []
-        for rows, state in batch.rounds():
-            ticks, open_, summed = batch.ticks[rows], open_[: len(state)], state["evidence"]
-            summed += rates[rows] * (evidence[rows] - summed)
-            due = _swung(state) | (ticks >= state["next_look"])
-            due = (due & (open_ | stirred[rows]) & ~blind[rows]).nonzero()[0].tolist()
-            quiet = calm[rows] & ~open_
-            if due:
-                open_[due] = self._look(
-                    batch, due, ticks, windows[rows], evidence[rows], usual[rows]
-                )
-            learn_baseline(state, windows[rows], quiet)
-            np.copyto(state["last_calm"], ticks, where=quiet)
-            evidence[rows] = summed
-            now = [unit.transient for unit in batch.units[: len(state)]]
-            transients += now
-            verdicts += [each.verdict if each else None for each in now]
-        probabilities = _probabilities(evidence, verdicts, blind)
-        familiar = np.array([not each or each.misfit <= 1 for each in verdicts])
-        return Diagnosis(probabilities, blind, usual, calm, familiar, transients, verdicts)
-
-    def _look(
+    def _round(
         self,
-        batch: Batch,
-        due: list[int],
+        units: list[Unit],
+        memory: Memory,
         ticks: np.ndarray,
-        windows: np.ndarray,
-        evidence: np.ndarray,
-        usual: np.ndarray,
-    ) -> list[bool]:
-        """Show one round to the tracker, for the units that are due. Returns which stay open."""
-        summed, next_look = batch.state["evidence"], batch.state["next_look"]
-        sights = []
-        for index in due:
-            unit, tick, window = batch.units[index], int(ticks[index]), windows[index]
-            if unit.transient is None:
-                # The calm before the onset says nothing about what has just begun.
-                summed[index] = evidence[index]
-                unit.transient = _opened(batch.state[index], tick, window, usual[index])
-            so_far = summed[index].astype(float)
-            sights.append(Sight(unit.transient, tick, window, so_far, bool(usual[index])))
-        going_on = self.tracker.follow(sights)
-        for index, sight, goes_on in zip(due, sights, going_on, strict=True):
-            batch.units[index].transient = sight.transient if goes_on else None
-            next_look[index] = sight.transient.next_tick() if goes_on else 0
-        return going_on
+        elapsed: np.ndarray,
+        levels: np.ndarray,
+    ) -> tuple[np.ndarray, ...]:
+        windows, learnt, gauges, moving, next_look = memory
+        states, readings = self.validator.screen(gauges, learnt, levels, elapsed)
+        slide(windows, levels, elapsed)
+        blind, idle = readings < tuning.FEWEST_READINGS * levels.shape[1], next_look == NEVER
+        strangers = calibration.begin(learnt, levels, idle & ~blind, self.normal, tuning.LEARNING)
+        departed, scores = calibration.compare(learnt, levels, elapsed, moving, *self._settings)
+        departed |= strangers
+        features = self.scaling.features(windows, learnt[:, OFFSET])
+
+        far = calibration.wandered(learnt, levels, moving, self.normal, tuning.LEARNING.drift)
+        far[~idle] = True  # in a transient the normal is no witness
+        if len(stirred := (far | (gauges[:, SUSPICION] > 0)).any(axis=1).nonzero()[0]):
+            suspects = self.validator.accuse(gauges, learnt, levels, features.planes, far, stirred)
+            states[stirred] += SUSPECT * (suspects & (states[stirred] == GOOD))
+        doubted = states >= STUCK
+        if len(mended := validation.distrust(gauges, doubted)):
+            windows = windows.copy()
+            windows[mended] = validation.trusted_part(windows[mended], gauges[mended])
+            rest = self.scaling.features(windows[mended], learnt[mended, OFFSET])
+            for field, part in zip(features, rest, strict=True):
+                field[mended] = part
+
+        if len(looks := ((departed | (ticks >= next_look)) & ~blind).nonzero()[0]):
+            due = [row for row in looks.tolist() if _due(units[row], ticks[row], next_look[row])]
+            for row, tags in zip(due, self.trees(features, due), strict=True):
+                seen = windows[row], learnt[row], doubted[row], tags, bool(departed[row])
+                now = Observation(int(ticks[row]), *seen)
+                self._follow(units[row], now, int(elapsed[row]), memory, row)
+
+        healthy = (next_look == NEVER) & ~blind
+        calibration.learn(learnt, levels, doubted, elapsed, moving, healthy, *self._settings)
+        return states, blind, scores, learnt[:, : calibration.SHOWN].copy(), *features
+
+    def _follow(self, unit: Unit, now: Observation, elapsed: int, memory: Memory, row: int) -> None:
+        table = now.table
+        transient = unit.transient or Transient.opening(
+            now.tick, elapsed, now.window, table, self.normal, bool(memory.moving[row] > 0)
+        )
+        former, outcome = transient.verdict, self.tracker.follow(transient, now)
+        if outcome is Outcome.OPEN:
+            unit.transient = transient
+            memory.next_look[row] = self.tracker.next_look(transient, former, now.news)
+            table[DISMISSED, table[SCORE] > 1] = np.inf  # only another instrument is news
+            return
+        unit.transient, memory.next_look[row] = None, NEVER
+        table[DISMISSED] = 1.5 * table[SCORE]
+        if outcome is Outcome.MANOEUVRE:
+            calibration.move(table, transient.baseline + transient.changes[-1], self.normal)
+        elif outcome is Outcome.SETTLED:
+            levels = transient.baseline + transient.latest()
+            calibration.settle(table, self.normal.nearest(levels - table[OFFSET]), levels)
+        if outcome is not Outcome.NOTHING:
+            memory.moving[row] = tuning.LEARNING.settling_s / self.plant.period_s
 
 
-def _swung(state: np.ndarray) -> np.ndarray:
-    """Whether the trees have just become sure of a new favourite."""
-    summed = state["evidence"]
-    favourite = summed.argmax(axis=1)
-    swung = favourite != state["favourite"]
-    if swung.any():
-        swung &= summed.max(axis=1) > SURE
-        np.copyto(state["favourite"], favourite, where=swung)
-    return swung
-
-
-def _opened(state: np.void, tick: int, window: np.ndarray, usual: bool) -> Transient:
-    # A faint fault may have begun while all seemed calm, and any fault while nothing was seen.
-    earliest = int(state["last_calm"]) - WINDOW
-    baseline, counts = baseline_at_onset(state, window, usual)
-    return Transient.opening(tick, earliest, baseline, counts, state["evidence"].astype(float))
-
-
-def _probabilities(
-    evidence: np.ndarray, verdicts: list[Verdict | None], blind: np.ndarray
-) -> np.ndarray:
-    known, strangeness = normalised(evidence.astype(float)), np.zeros(len(evidence))
-    # With no transient open, the network has had no cause to doubt a steady plant, or found none.
-    known[:, 1:] *= 0.01
-    known[:, 0] = 1 - known[:, 1:].sum(axis=1)
-    if judged := {row: verdict for row, verdict in enumerate(verdicts) if verdict}:
-        known[list(judged)] = [verdict.probabilities for verdict in judged.values()]
-        strangeness[list(judged)] = [verdict.strangeness for verdict in judged.values()]
-    odds = np.minimum(strangeness, 1.5) ** 16
-    unknown = np.where(blind, 1, odds / (1 + odds))[:, None]
-    return np.hstack([known * (1 - unknown), unknown])
+def _due(unit: Unit, tick: int, next_look: int) -> bool:
+    """Another instrument that departs brings the next look forward, but not to every snapshot."""
+    transient = unit.transient
+    if not (transient and transient.verdict and transient.verdict.label):
+        return True
+    return tick >= min(next_look, transient.sliced + 3)

@@ -14,8 +14,7 @@ from monitor.alarms.catalogue import Alarm, alarms_of
 from monitor.alarms.conditions import Conditions
 from monitor.alarms.lifecycle import Annunciator
 from monitor.alarms.rulebook import Rulebook
-from monitor.alarms.rules import TRUE, Rules
-from monitor.alarms.scenarios import ScenarioWording, scenario_conditions
+from monitor.alarms.scenarios import scenario_text
 from monitor.alarms.texts import Texts
 from monitor.alarms.timers import Timers
 from monitor.batching import batched
@@ -23,14 +22,12 @@ from monitor.bundle import Bundle
 from monitor.engine.assessments import Assessor, Draft
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.checkpoint import Checkpoints
-from monitor.engine.diagnosis import Tagger
-from monitor.engine.findings import Findings, without_models
-from monitor.engine.unit import Unit, blank_state, state_type
+from monitor.engine.findings import Findings
+from monitor.engine.model_state import ModelStates
+from monitor.engine.models import Models, NoModels
+from monitor.engine.unit import Unit, blank_state
 from monitor.engine.units import Units
 from monitor.messages import Alert, Assessment, SetAside, Snapshot
-from monitor.models.forecast.forecaster import Forecaster
-from monitor.models.validation import GOOD, Validator
-from monitor.models.windows import Scaling
 from monitor.site import Site, load_site
 
 ROWS = 512  # snapshots that go through the stages together; more would not fit the cache
@@ -47,27 +44,15 @@ class Engine:
     def __init__(self, bundle: Bundle, site: Site | None = None) -> None:
         self.site = site = site or load_site(None, bundle.plant)
         self.plant = plant = site.plant
-        self._has_validator = bundle.has("validator")
-        self._has_diagnosis = self._has_validator and bundle.has("tagger")
-        self._has_forecaster = self._has_validator and bundle.has("forecaster")
-        if self._has_validator:
-            normal = bundle.arrays("normal")
-            self.scaling = Scaling(normal["centre"], normal["spread"])
-            self.validator = Validator(bundle, self.scaling)
-        if self._has_diagnosis:
-            self.tagger = Tagger(bundle)
-        if self._has_forecaster:
-            self.forecaster = Forecaster(bundle)
-        self._events = Rules([plant.rule(event.when) for event in plant.events])
-        self._state_type = state_type(plant)
-
+        self.models, self._no_models = Models(bundle), NoModels(plant)
+        self._blank_state = blank_state(self.models.examiner.fields)
         timers, alarms = Timers(), alarms_of(site)
-        self._rulebook = Rulebook(site, timers, self._has_diagnosis)
+        self._rulebook = Rulebook(site, timers, bundle.models)
         self._conditions = Conditions(self._rulebook)
         self._annunciator = Annunciator(alarms, timers)
         self._assessor = Assessor(self._rulebook)
-        self._checkpoints = Checkpoints(bundle, site, alarms, timers)
-        self._blank = Unit(None, blank_state(self._state_type).tobytes(), timers.row({}))
+        self._checkpoints = Checkpoints(ModelStates(bundle, self.models.examiner), site, alarms, timers)
+        self._blank = Unit(None, self._blank_state.tobytes(), timers.row({}))
         self._units = Units(site, self._blank)
         self._on_failure: OnFailure | None = None
 
@@ -140,52 +125,24 @@ class Engine:
         for arrival in arrivals:
             if arrival.former:
                 arrival.unit.timers = self._annunciator.inherited(arrival.former)
-        batch = Batch(arrivals, self._state_type, self.plant.period_s)
-        found = without_models(self.plant, batch) if by_rules else self._examine(batch)
+            if arrival.calibrated and "learnt" in self.models.examiner.fields:
+                state = self._blank_state.copy()
+                state["learnt"] = np.frombuffer(arrival.calibrated.state, state.dtype)["learnt"]
+                arrival.unit.state = state.tobytes()
+        batch = Batch(arrivals, self._blank_state.dtype, self.plant.period_s)
+        found = self._no_models(batch) if by_rules else self.models(batch)
         for arrival, draft in zip(batch.arrivals, self._report(found), strict=True):
             results[arrival.place] = draft
-
-    def _examine(self, batch: Batch) -> Findings:
-        plant = self.plant
-        found = without_models(plant, batch)
-        if not self._has_validator:
-            return found
-        windows, features, states = self.validator(batch, batch.values)
-        values = np.where(states == GOOD, batch.values, np.nan)
-        filled = self.validator.filled(features)
-        estimates = np.clip(plant.from_levels(filled.latest), *plant.stops)
-        if self._has_diagnosis:
-            diagnosis = self.tagger.diagnose(batch, windows, features.table)
-            estimates[diagnosis.blind] = np.nan
-            labels = diagnosis.probabilities.argmax(axis=1)
-            found = found._replace(
-                diagnosis=diagnosis,
-                labels=labels,
-                abnormal=labels > 0,
-                unexplained=labels == len(plant.labels),
-                changes=windows[:, -1] - self.scaling.centre,
-                faults=diagnosis.probabilities[:, 1:-1].copy(),
-                trusted=diagnosis.familiar & (labels < len(plant.labels)) & self._has_forecaster,
-            )
-        return found._replace(
-            windows=windows,
-            values=values,
-            states=states,
-            estimates=estimates,
-            implied=self._events(np.where(np.isnan(values), estimates, values)) == TRUE,
-            outlook=self.forecaster(filled) if self._has_forecaster else None,
-        )
 
     def _report(self, found: Findings) -> list[Draft]:
         ruled = self._rulebook(found)
 
         def wording(row: int, alarm: Alarm) -> str:
             if alarm.kind == "scenario":
-                return ScenarioWording(self.plant, self.tagger.network, found)(row, alarm)
+                return scenario_text(self.plant, found, row, alarm)
             return Texts(self._rulebook, found, ruled)(row, alarm)
 
-        scenarios = scenario_conditions(found) if found.diagnosis else None
-        conditions = self._conditions(found, ruled, scenarios)
+        conditions = self._conditions(found, ruled)
         announced = self._annunciator(found.batch, conditions, wording)
         drafts = self._assessor(found, ruled, announced)
         found.batch.store()

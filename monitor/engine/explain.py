@@ -15,8 +15,11 @@ from monitor.engine.engine import ROWS
 from monitor.engine.moment import Moment
 from monitor.engine.shapley import Game, shapley_values
 from monitor.errors import InputError
-from monitor.messages import UNKNOWN, Assessment, Snapshot
+from monitor.messages import Assessment, Snapshot
 from monitor.plant import Plant
+from monitor.wording import own_size
+
+LOG_ODDS = "log-odds"
 
 
 class Attribution(Struct):
@@ -69,18 +72,44 @@ def explain(
         last = next((a for a in reversed(moment.assess(batch)) if isinstance(a, Assessment)), last)
     if last is None:
         raise InputError("there is no snapshot to explain")
-    label = last.scenario.label
+    if moment.found.changes is None:
+        raise InputError("the bundle has no model whose answer could be explained")
 
-    subject = "a transient of any kind" if label == UNKNOWN else label
-    parts = [_attribution(plant, "scenario", subject, "probability", moment.scenario)]
+    label, parts = last.scenario.label, []
+    if moment.posterior:
+        parts.append(_attribution(plant, "scenario", label, LOG_ODDS, moment.log_odds))
+    else:
+        subject = "the distance from normal operation"
+        parts.append(_attribution(plant, "scenario", subject, "deviations", moment.departure))
     if last.severity:
-        parts.append(_attribution(plant, "severity", f"{label} size", "points", moment.severity))
-    instrument = plant.instruments[plant.tags.index(outlook.tags[target])]
-    subject = f"{instrument.tag} in {outlook.horizons_s[horizon]:g} s"
-    parts.append(
-        _attribution(plant, "forecast", subject, instrument.unit, moment.forecast(target, horizon))
+        size, points = own_size(last.severity), moment.severity(last.severity.mean)
+        scale = plant.scenarios[moment.label - 1].size_per_point if last.severity.physical else 1
+        game = lambda coalitions: scale * points(coalitions)  # noqa: E731
+        parts.append(_attribution(plant, "severity", f"{label} size", size.unit, game))
+    if moment.found.outlook:
+        instrument = plant.instruments[plant.tags.index(outlook.tags[target])]
+        subject = f"{instrument.tag} in {outlook.horizons_s[horizon]:g} s"
+        forecast = moment.forecast(target, horizon)
+        parts.append(_attribution(plant, "forecast", subject, instrument.unit, forecast))
+    return Explanation(last.time, parts, _contrast(moment))
+
+
+def _contrast(moment: Moment) -> Contrast | None:
+    if not moment.posterior:
+        return None
+    plant, others = moment.plant, dict(moment.hypotheses)
+    own = others.pop(moment.label)
+    label, rival = max(others.items(), key=lambda each: each[1].candidate.score)
+    ours, theirs = (plant.from_levels(moment.posterior.expected(x.candidate)) for x in (own, rival))
+    readings = [None if value != value else value for value in moment.found.values[-1].tolist()]
+    odds = (rival.costs - own.costs).tolist()
+    witnesses = map(Witness, plant.tags, readings, ours.tolist(), theirs.tolist(), odds)
+    return Contrast(
+        plant.labels[moment.label],
+        plant.labels[label],
+        own.candidate.score - rival.candidate.score,
+        sorted(witnesses, key=lambda each: -abs(each.log_odds)),
     )
-    return Explanation(last.time, parts)
 
 
 def _place(what: str, choice: str | float, choices: Sequence) -> int:

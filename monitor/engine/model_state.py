@@ -1,5 +1,6 @@
 """The models' part of a checkpoint. It opens under another bundle too."""
 
+import zlib
 from typing import Any
 
 import msgspec
@@ -7,11 +8,14 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.bundle import Bundle
-from monitor.engine.unit import Unit, blank_state, state_type
+from monitor.engine.diagnosis import Diagnosis
+from monitor.engine.models import Examiner
+from monitor.engine.unit import Unit, blank_state
+from monitor.models import calibration
 from monitor.models.severity.transient import Transient
 
-LEVELS = ("window", "last_level", "baseline")
-PER_INSTRUMENT = (*LEVELS, "doubted", "jitter", "repeats", "suspicion", "baseline_count")
+Layout = list[tuple[str, str, tuple[int, ...]]]  # the state's fields: name, type, shape
+Arrays = dict[str, np.ndarray]
 
 
 class Origin(Struct):
@@ -23,72 +27,80 @@ class Origin(Struct):
 
 
 class SavedModels(Struct):
-    layout: list[tuple[str, str, tuple[int, ...]]]  # the state's fields: name, type, shape
+    layout: Layout
     state: bytes
     transient: Transient | None
 
 
 class ModelStates:
-    def __init__(self, bundle: Bundle) -> None:
-        self.plant = plant = bundle.plant
-        self.dtype = dtype = state_type(plant)
-        self.layout = [
-            (name, dtype[name].base.str, dtype[name].shape) for name in dtype.names or ()
-        ]
+    def __init__(self, bundle: Bundle, examiner: Examiner) -> None:
+        self._examiner, self._blank = examiner, blank_state(examiner.fields)
+        dtype, plant = self._blank.dtype, bundle.plant
+        self._layout = [(name, dtype[name].base.str, dtype[name].shape) for name in dtype.names or ()]
         instruments = [(i.tag, i.unit, i.noise, i.relative) for i in plant.instruments]
         self.origin = Origin(bundle.id, instruments, plant.period_s)
         self._encoder = msgspec.msgpack.Encoder(enc_hook=_from_array)
         self._decoder = msgspec.msgpack.Decoder(SavedModels, dec_hook=_to_array)
 
     def encode(self, unit: Unit) -> bytes:
-        return self._encoder.encode(SavedModels(self.layout, unit.state, unit.transient))
+        return self._encoder.encode(SavedModels(self._layout, _squeezed(unit.state), unit.transient))
 
-    def decode(self, unit: Unit, data: bytes, origin: Origin, version: int) -> None:
-        """Of format 1, `data` is the whole checkpoint, which has these fields among others."""
+    def decode(self, unit: Unit, data: bytes, origin: Origin, tick: int) -> None:
         saved = self._decoder.decode(data)
-        old = np.frombuffer(saved.state, np.dtype(saved.layout, align=True))
-        unit.state, unit.transient = saved.state, saved.transient
-        if origin.bundle != self.origin.bundle:
-            self._carry_over(unit, saved, origin, old)
-        elif version == 1:
-            state = blank_state(self.dtype)
-            for name, _, _ in self.layout:
-                state[name] = old[name]
-            unit.state = state.tobytes()
+        unit.state, unit.transient = _unsqueezed(saved.state), saved.transient
+        if origin.bundle != self.origin.bundle or saved.layout != self._layout:
+            old = np.frombuffer(unit.state, np.dtype(saved.layout, align=True))[0]
+            kept = {name: old[name] for name, _, _ in saved.layout if name in ("window", "learnt")}
+            self._carry_over(unit, origin, tick, kept, saved.transient and saved.transient.opened)
 
-    def _carry_over(self, unit: Unit, saved: SavedModels, origin: Origin, old: np.ndarray) -> None:
-        """Keep what does not depend on the models: the readings and the baseline."""
-        state = blank_state(self.dtype)
-        for name in ("calm_ticks", "last_calm"):
-            state[name] = old[name]
+    def decode_format_1(self, unit: Unit, body: bytes, origin: Origin, tick: int) -> None:
+        """It had a baseline for each instrument, and knew nothing of offsets or of their noise."""
+        saved = msgspec.msgpack.decode(body)
+        layout = [(name, kind, tuple(shape)) for name, kind, shape in saved["layout"]]
+        old = np.frombuffer(saved["state"], np.dtype(layout, align=True))[0]
+        baseline, counts, opened = old["baseline"], old["baseline_count"], None
+        if transient := saved["transient"]:
+            packed, opened = (transient["baseline"], transient["baseline_counts"]), transient["opened"]
+            baseline, counts = (np.frombuffer(data, kind) for kind, data in packed)
+        learnt = calibration.blank_table(len(baseline))
+        learnt[calibration.NORMAL] = np.where(counts > 0, baseline, np.nan)
+        learnt[calibration.COUNT] = counts
+        window = np.where(old["doubted"], np.nan, old["window"])
+        self._carry_over(unit, origin, tick, {"window": window, "learnt": learnt}, opened)
 
-        former = {
-            (tag, u, rel): (at, noise) for at, (tag, u, noise, rel) in enumerate(origin.instruments)
-        }
-        if origin.period_s != self.origin.period_s:
-            former = {}  # a window at another period would mislead the models
-        baseline, counts = np.zeros((2, len(self.origin.instruments)), np.float32)
-        for column, (tag, measure, noise, relative) in enumerate(self.origin.instruments):
-            if (tag, measure, relative) in former:
-                at, former_noise = former[tag, measure, relative]
-                scale = np.float32(former_noise / noise)
-                for name in PER_INSTRUMENT:
-                    kept = old[name][..., at]
-                    state[name][..., column] = kept * scale if name in LEVELS else kept
-                if saved.transient:
-                    baseline[column] = saved.transient.baseline[at] * scale
-                    counts[column] = saved.transient.baseline_counts[at]
-        if saved.transient:  # the new network seeks its own hypotheses
-            evidence = np.zeros(len(self.plant.labels))
-            unit.transient = Transient.opening(
-                saved.transient.opened, saved.transient.earliest, baseline, counts, evidence
-            )
+    def _carry_over(
+        self, unit: Unit, origin: Origin, tick: int, kept: Arrays, opened: int | None
+    ) -> None:
+        """Keep what does not depend on the models: the readings, and the unit's own normal."""
+        state, unit.transient = self._blank.copy(), None
+        former = {each: at for at, each in enumerate(origin.instruments)}
+        if origin.period_s == self.origin.period_s:  # else the window would mislead the models
+            for name in kept.keys() & self._examiner.fields.keys():
+                for column, instrument in enumerate(self.origin.instruments):
+                    if instrument in former:
+                        state[name][..., column] = kept[name][..., former[instrument]]
+        if isinstance(self._examiner, Diagnosis):
+            normal, table = self._examiner.normal, state["learnt"][0]
+            calibration.rebase(table, normal)
+            if opened is not None:  # the new network seeks its own hypotheses
+                unit.transient = Transient.resumed(tick, opened, state["window"][0], table, normal)
+                state["next_look"] = tick
         unit.state = state.tobytes()
 
 
-def _from_array(array: np.ndarray) -> tuple[str, bytes]:
-    return array.dtype.str, array.tobytes()
+def _squeezed(data: bytes) -> bytes:
+    """Like bytes of all the four-byte numbers are put side by side, where they compress well."""
+    return zlib.compress(np.frombuffer(data, np.uint8).reshape(-1, 4).T.tobytes(), 1)
+
+
+def _unsqueezed(data: bytes) -> bytes:
+    return np.frombuffer(zlib.decompress(data), np.uint8).reshape(4, -1).T.tobytes()
+
+
+def _from_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
+    return array.dtype.str, array.shape, array.tobytes()
 
 
 def _to_array(_: type, packed: Any) -> np.ndarray:
-    return np.frombuffer(packed[1], packed[0]).copy()
+    kind, shape, data = packed
+    return np.frombuffer(data, kind).reshape(shape).copy()

@@ -1,40 +1,34 @@
 """An engine that can answer its last snapshot again, with any instruments left out.
 
-A coalition is a row of flags, one for each instrument that is in.
+A coalition is a row of flags, one for each instrument that is in. The network's log-likelihood is
+a sum over instruments, so a hypothesis is fitted once, and a coalition adds up its own terms.
 """
+
+import copy
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.bundle import Bundle
 from monitor.engine.assessments import Draft
+from monitor.engine.diagnosis import Diagnosis
 from monitor.engine.engine import Engine
 from monitor.engine.findings import Findings
 from monitor.engine.shapley import Game
-from monitor.models.severity.beam import Beams
-from monitor.models.severity.network import Slices, log_factors, normalised
-from monitor.models.severity.posterior import calibrated, scenario_odds
-from monitor.models.severity.revision import Proposal
-from monitor.models.severity.search import candidates
-from monitor.models.severity.sight import Sight, replay
-from monitor.models.severity.tracker import Tracker
+from monitor.models import validation
+from monitor.models.severity.posterior import NO_FAULT, Posterior, one_fault
+from monitor.models.severity.tracker import Observation, onsets
+from monitor.models.severity.transient import Candidate
 from monitor.models.windows import Features
 
-OUT_OF_THE_RUNNING = 20  # nats behind the leader
 
+class Weighed(NamedTuple):
+    """The best hypothesis of one label."""
 
-class _Journal(Tracker):
-    """Keeps the evidence behind the present beam."""
-
-    entries: list[tuple[Slices, np.ndarray, float]]  # with the leaves' error, and a weight
-
-    def adopt(self, sight: Sight, proposal: Proposal) -> None:
-        super().adopt(sight, proposal)
-        seen = replay(self.network, [sight]).newest(len(proposal.error))
-        self.entries = [(seen, proposal.error, 1)]
-
-    def weigh(self, beams: Beams, seen: Slices, error: np.ndarray, weights: np.ndarray) -> None:
-        super().weigh(beams, seen, error, weights)
-        self.entries.append((seen, error, weights.item()))
+    candidate: Candidate
+    log_prior: float
+    costs: np.ndarray  # what each instrument takes from its log-likelihood
 
 
 class Moment(Engine):
@@ -42,80 +36,102 @@ class Moment(Engine):
 
     def __init__(self, bundle: Bundle) -> None:
         super().__init__(bundle)
-        self.tagger.tracker = self.journal = _Journal(self.tagger.network, self.tagger.believed)
+        examiner = self.models.examiner
+        self.diagnosis = examiner if isinstance(examiner, Diagnosis) else None
 
     def _report(self, found: Findings) -> list[Draft]:
-        assert found.diagnosis and found.windows is not None
-        self.window, self.label = found.windows[-1], int(found.labels[-1])
-        self.probabilities, self.sight = found.diagnosis.probabilities[-1], None
-        if transient := found.diagnosis.transients[-1]:
-            tick, usual = int(found.batch.ticks[-1]), bool(found.diagnosis.usual[-1])
-            self.sight = Sight(transient, tick, self.window, transient.evidence, usual)
+        self.found = found
         return super()._report(found)
 
-    def scenario(self, coalitions: np.ndarray) -> np.ndarray:
-        evidence = self._evidence(coalitions)
-        probabilities = normalised(evidence)
-        if self.sight:
-            faults, scores = self._scores(self.sight, coalitions)
-            labels = self.tagger.network.label[faults]
-            weights = normalised(scores + scenario_odds([self.sight], evidence)[:, labels])
-            shares = weights @ (labels[:, None] == np.arange(evidence.shape[1]))
-            probabilities = calibrated([self.sight], shares, evidence)
-        if self.label == len(self.plant.labels):
-            return 1 - probabilities[:, 0]
-        return probabilities[:, self.label] * (1 - self.probabilities[-1])
+    @property
+    def label(self) -> int:
+        return int(self.found.labels[-1])
 
-    def severity(self, coalitions: np.ndarray) -> np.ndarray:
-        assert self.sight
-        faults, scores = self._scores(self.sight, coalitions)
-        own = self.tagger.network.label[faults] == self.label
-        return normalised(scores[:, own]) @ self.tagger.network.size[faults[own]]
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        """With the newest readings in, where a fault has been named."""
+        batch, verdict = self.found.batch, self.found.verdicts[-1]
+        if not (self.diagnosis and verdict and verdict.faults):
+            return None
+        state, transient = batch.state[-1], copy.copy(batch.units[-1].transient)
+        assert transient
+        window = validation.trusted_part(state["window"][None], state["gauges"][None])[0]
+        tags = np.ones(len(self.plant.labels))  # the trees have no part in one instrument's odds
+        doubted = self.found.states[-1] >= validation.STUCK
+        now = Observation(int(batch.ticks[-1]), window, state["learnt"].copy(), doubted, tags)
+        if now.tick > transient.sliced:
+            transient.extend(now.tick, window, now.table, news=True)
+        posterior = self.diagnosis.tracker.posterior(transient, now)
+        posterior.refit()
+        return posterior
+
+    @cached_property
+    def hypotheses(self) -> dict[int, Weighed]:
+        """Each label in the named fault's place, on one variant, beside any other named fault."""
+        posterior = self.posterior
+        assert posterior
+        held = [*posterior.candidates, *posterior.transient.candidates]
+        own = next(each for each in held if self.label in posterior.labels(each))
+        index, network = posterior.labels(own).index(self.label), posterior.network
+        rest = one_fault(own, 1 - index) if len(own.families) > 1 else NO_FAULT
+        places = onsets(posterior.transient, posterior.transient.sliced)
+        best = {0: posterior.fitted(rest, own.variant), self.label: own}
+        for family in network.families:
+            label = network.labels[family]
+            if label not in posterior.labels(own):
+                found = posterior.sought(family, places, own.variant, rest)
+                best[label] = max(best.get(label, found), found, key=lambda each: each.score)
+        weighed = {}
+        for label, candidate in best.items():
+            costs = posterior.weigh(candidate, own.variant)[1].astype(float)
+            weighed[label] = Weighed(candidate, candidate.score + costs.sum(), costs)
+        return weighed
+
+    def log_odds(self, coalitions: np.ndarray) -> np.ndarray:
+        """Of the named fault against all else."""
+        fits = {n: each.log_prior - coalitions @ each.costs for n, each in self.hypotheses.items()}
+        return fits.pop(self.label) - np.logaddexp.reduce(list(fits.values()))
+
+    def departure(self, coalitions: np.ndarray) -> np.ndarray:
+        """The readings' distance from the unit's normal."""
+        assert self.found.changes is not None
+        return np.sqrt(coalitions @ self.found.changes[-1].astype(float) ** 2)
+
+    def severity(self, said: float) -> Game:
+        """In points, over the sizes of the fault's family, at the onset that was found."""
+        posterior, own = self.posterior, self.hypotheses[self.label].candidate
+        assert posterior
+        index, network = posterior.labels(own).index(self.label), posterior.network
+        first, last = network.courses.bounds[own.families[index]]
+        costs = []
+        for place in range(first, last + 1):
+            trial = copy.deepcopy(own)
+            trial.parameters[1 + 2 * index] = place
+            costs.append(posterior.weigh(trial, own.variant)[1])
+
+        def mean(coalitions: np.ndarray) -> np.ndarray:
+            fits = -(coalitions @ np.transpose(costs).astype(float))
+            weights = np.exp(fits - fits.max(axis=1, keepdims=True))
+            return weights @ network.sizes[first : last + 1] / weights.sum(axis=1)
+
+        # The engine also averages over onsets and variants.
+        shift = said - mean(np.ones((1, len(self.plant.tags))))
+        return lambda coalitions: mean(coalitions) + shift
 
     def forecast(self, target: int, horizon: int) -> Game:
-        return lambda present: self.forecaster(
-            self.validator.filled(self._features(present))
-        ).bands[:, 0, target, horizon]
+        found, forecaster, diagnosis = self.found, self.models.forecaster, self.diagnosis
+        assert forecaster and self.models.scaling
+        scaling, state = self.models.scaling, found.batch.state[-1:]
+        windows = state["window"]
+        if diagnosis:
+            windows = validation.trusted_part(windows, state["gauges"])
+        offsets = None if found.offsets is None else found.offsets[-1:]
+        own, none = scaling.features(windows, offsets), scaling.features(windows + np.nan)
 
-    def _features(self, coalitions: np.ndarray) -> Features:
-        """Each instrument's features come from its own readings alone."""
-        whole = np.stack([np.full_like(self.window, np.nan), self.window])
-        latest, planes, table = self.scaling.features(whole)
-        columns = np.tile(coalitions, table.shape[1] // coalitions.shape[1])
-        return Features(
-            np.where(coalitions, latest[1], latest[0]),
-            np.where(coalitions[:, None], planes[1], planes[0]),
-            np.where(columns, table[1], table[0]),
-        )
+        def median(coalitions: np.ndarray) -> np.ndarray:
+            masks = coalitions, coalitions[:, None], coalitions[:, None]
+            features = Features(*map(np.where, masks, own, none))
+            features = diagnosis.validator.filled(features) if diagnosis else features
+            return forecaster(features, offsets).bands[:, 0, target, horizon]
 
-    def _evidence(self, coalitions: np.ndarray) -> np.ndarray:
-        """The trees' evidence so far, moved by what the coalition changes in this window."""
-        everyone = np.ones_like(coalitions[:1])
-        whole, part = (
-            self.tagger.evidence(self._features(each).table) for each in (everyone, coalitions)
-        )
-        so_far = self.sight.evidence if self.sight else np.log(self.probabilities[:-1] + 1e-12)
-        return so_far + part - whole
-
-    def _scores(self, sight: Sight, coalitions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The beam's faults and every one that it has dropped, and their log-weights."""
-        network, transient = self.tagger.network, sight.transient
-        assert transient.beam and transient.verdict
-        onset, anytime = (
-            np.array([transient.verdict.onset]),
-            np.full(network.label.max() + 1, -np.inf),
-        )
-        every = candidates(network, np.arange(len(network.label)), onset, anytime)
-        beams = Beams.of([transient.beam, every])
-        kept = (beams.owners == 0) | ~np.isin(beams.faults, transient.beam.faults)
-        dropped, faults, onsets = beams.owners[kept], beams.faults[kept], beams.onsets[kept]
-        factors = np.zeros((len(faults), coalitions.shape[1]))
-        for seen, error, weight in self.journal.entries:
-            residuals = network.residuals(np.zeros_like(faults), faults, onsets, seen)
-            factors += weight * log_factors(residuals, seen.noise + error).sum(axis=1)
-        factors *= transient.temper()
-        # What the engine has dropped must stay out of the running when every instrument is in.
-        whole = beams.log_prior[kept] + factors.sum(axis=1)
-        excess = np.maximum(whole - whole[dropped == 0].max() + OUT_OF_THE_RUNNING, 0) * dropped
-        factors -= excess[:, None] / factors.shape[1]
-        return faults, beams.log_prior[kept] + coalitions @ factors.T
+        return median

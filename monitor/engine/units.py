@@ -20,6 +20,7 @@ class Watch:
     runs: Runs
     states: dict[Run, Unit] = field(default_factory=dict)
     feed_alerts: dict[str, Alert] = field(default_factory=dict)  # those that stand, by subject
+    ended: Unit | None = None  # the last run to end, where the site keeps its calibration
 
     @property
     def alerts(self) -> list[Alert]:
@@ -60,6 +61,8 @@ class Units:
                 self.put(snapshot.unit, watch)
             timing = run.tick, placed.elapsed, frozen or clock.behind, frozen or clock.leapt
             result = Arrival(states[run], snapshot, placed.row, *timing, place)
+            if placed.begins and self._site.keep_calibration:
+                result.calibrated, watch.ended = former or watch.ended, None
             if len(states) > 1:
                 result.replaced = tuple(map(states.pop, placed.replaced))
                 result.others = tuple(each for each in states.values() if each is not result.unit)
@@ -69,6 +72,8 @@ class Units:
         else:
             result = placed
         if snapshot.last and states:
+            if self._site.keep_calibration and runs.ended:
+                watch.ended = states.get(runs.over[-1])
             watch.states = {run: states[run] for run in runs.live}
             self._check_feed(watch, snapshot, snapshot.run)
             self.put(snapshot.unit, watch)

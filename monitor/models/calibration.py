@@ -1,35 +1,304 @@
-"""A unit's baseline: the running mean of its calm readings, which cancels calibration bias."""
+"""Calibration: each unit's own normal, learnt as it runs.
+
+A healthy instrument reads `state + offset + noise`. The state is the training plant's, and moves
+only in manoeuvres. The offset is the site's, and drifts slowly. The noise has a scatter, a
+correlation from one reading to the next and, behind a historian, a deadband.
+
+Each snapshot is first compared with the normal. A departure opens a transient, and the network
+says whether it is a fault, a manoeuvre or nothing. Only a unit that is judged normal learns, no
+outlier is learnt, and offsets are bounded, so a leak that grows over hours cannot become normal.
+In a manoeuvre the state follows the readings along the plant's modes, and the offsets stand still.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-LAG = 10  # ticks; the newest readings may hold the first signs of a fault
-MEMORY_TICKS = 200
-SHORTEST = 4  # readings
-MOVED = 5  # deviations; an instrument that settles this far away starts again
+from monitor.models import motion
+from monitor.models.compiled import compiled
+from monitor.models.tuning import LEARNING, TOLERANCE, Learning
+from monitor.plant import Plant
+
+# The rows of a unit's table, each with a value for every instrument.
+(
+    NORMAL,  # the level that it should read now
+    OFFSET,  # that level less the training plant's
+    READINGS,  # behind the noise's figures
+    VARIANCE,  # of one reading about the normal, allowing for how little is known
+    DEADBAND,
+    PERSISTENCE,  # how many readings are worth one independent one
+    SCORE,  # over 1, it has departed
+    DISMISSED,  # the score that the network has already found harmless
+    ANCHOR,  # the offset when it was first learnt
+    COUNT,  # the readings behind the normal
+    RESIDUAL_VARIANCE,
+    STEP_VARIANCE,
+    LAST,  # reading
+    FAST,  # running means of the residual, in scatters
+    SLOW,
+    VELOCITY,  # of the state in a manoeuvre
+    STEP,  # by which the normal would follow this snapshot in one
+    ROWS,
+) = range(18)
+SHOWN = ANCHOR  # the rows before it are for the assessment
+FAST_RATE, SLOW_RATE = 1 / 6, 1 / 30
 
 
-def learn_baseline(state: np.ndarray, windows: np.ndarray, calm: np.ndarray) -> None:
-    """One tick, for many units."""
-    state["calm_ticks"] = (state["calm_ticks"] + 1) * calm
-    settled = state["calm_ticks"] > LAG
-    if settled.any():
-        baseline, counts = state["baseline"], state["baseline_count"]
-        step = windows[:, -1 - LAG] - baseline
-        usable = (step == step) & settled[:, None]
-        grown = np.minimum(counts * (np.abs(step) < MOVED) + 1, MEMORY_TICKS)
-        np.copyto(baseline, baseline + step / grown, where=usable)
-        np.copyto(counts, grown, where=usable)
+class Normal(NamedTuple):
+    """Normal operation of the training plant, in levels."""
+
+    starts: np.ndarray  # steady states x instruments
+    modes: np.ndarray  # the directions in which it moves, each as long as a fast step
+    leftover: np.ndarray  # the variance of such a step beside them
+    swing: np.ndarray  # how far a manoeuvre takes each instrument from a steady state
+    steps: np.ndarray  # how far a fast step moves each instrument
+    spread: np.ndarray  # of the offsets between sites
+    lows: np.ndarray  # of the offsets within a healthy range; infinite where there is none
+    highs: np.ndarray
+
+    @classmethod
+    def of(cls, plant: Plant, tables: dict[str, np.ndarray]) -> "Normal":
+        spans = [each.healthy or (np.nan, np.nan) for each in plant.instruments]
+        lows, highs = plant.to_levels(np.transpose(spans)) - tables["centre"]
+        spread = np.hypot(LEARNING.calibration, np.nan_to_num(np.maximum(highs, -lows) / 2))
+        spread = np.where(plant.relative, LEARNING.background / plant.noise, spread)
+        lows = np.where(plant.relative, -np.inf, np.nan_to_num(lows, nan=np.inf))
+        starts, modes, leftover, swing = (tables[name] for name in cls._fields[:4])
+        # Another plant moves each instrument somewhat more or less.
+        steps = np.sqrt((modes**2).sum(axis=0) + leftover)
+        moves = steps > LEARNING.slightest_step
+        modes, steps = modes * moves, steps * moves
+        leftover = leftover * moves + (TOLERANCE.share * steps) ** 2
+        swing = 1.25 * swing + TOLERANCE.share * np.ptp(starts, axis=0) * moves
+        arrays = starts, modes, leftover, swing, steps, spread, lows, np.nan_to_num(highs, nan=-np.inf)
+        return cls(*(np.ascontiguousarray(each, np.float32) for each in arrays))
+
+    def nearest(self, levels: np.ndarray) -> np.ndarray:
+        return self.starts[_nearest(self.starts, self.spread, levels.astype(np.float32))]
+
+    def outside(self, levels: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+        """Which of the training plant's levels no manoeuvre would reach."""
+        return np.abs(levels - self.nearest(levels)) > self.swing + LEARNING.drift * scatter
 
 
-def baseline_at_onset(
-    state: np.void, window: np.ndarray, usual: bool
+def blank_table(instruments: int) -> np.ndarray:
+    table = np.zeros((ROWS, instruments), np.float32)
+    table[[NORMAL, LAST]] = np.nan
+    table[DEADBAND], table[[VARIANCE, PERSISTENCE]] = LEARNING.deadband, 1
+    return table
+
+
+def settle(table: np.ndarray, state: np.ndarray, levels: np.ndarray) -> None:
+    """Take the plant to be at a steady state, with the offsets that `levels` show there."""
+    known = table[LAST] == table[LAST]
+    table[OFFSET] = table[ANCHOR] = np.where(known, levels - state, table[OFFSET])
+    table[NORMAL] = state + table[OFFSET]
+    table[COUNT] = known
+    table[[FAST, SLOW, SCORE, DISMISSED, STEP]] = 0
+
+
+def rebase(table: np.ndarray, normal: Normal) -> None:
+    """Measure the offsets afresh, from the steady states of other models."""
+    known = table[COUNT] > 0
+    if known.any():
+        state = normal.nearest(np.where(known, table[NORMAL], np.nan))
+        table[NORMAL] = np.where(known, table[NORMAL], state)
+        table[OFFSET] = table[ANCHOR] = table[NORMAL] - state
+
+
+def move(table: np.ndarray, levels: np.ndarray, normal: Normal) -> None:
+    """Catch up with a manoeuvre that has just been recognised."""
+    moved = np.abs(levels - table[NORMAL]) < 60 * normal.steps
+    table[NORMAL, moved] = levels[moved]
+    table[np.ix_([FAST, SLOW, DISMISSED], moved)] = 0
+    table[STEP] = 0
+
+
+def scatter(table: np.ndarray) -> np.ndarray:
+    return np.sqrt(table[..., VARIANCE, :] + table[..., DEADBAND, :] ** 2 / 3)
+
+
+def changes(tables: np.ndarray, levels: np.ndarray, good: np.ndarray) -> np.ndarray:
+    """Of the good readings from the normal, in scatters."""
+    moved = (levels - tables[:, NORMAL]) / scatter(tables)
+    return np.where(good & (moved == moved), moved, np.float32(0))
+
+
+@compiled
+def wandered(tables: np.ndarray, levels: np.ndarray, moving: np.ndarray, normal: Normal, drift: float) -> np.ndarray:
+    """Which readings are farther from their first calibration than an offset may drift."""
+    far = np.empty(levels.shape, np.bool_)
+    for unit in range(len(levels)):
+        table = tables[unit]
+        for i in range(levels.shape[1]):
+            miss = levels[unit, i] - table[NORMAL, i]
+            if normal.highs[i] == -np.inf:  # it has no healthy range
+                miss += table[OFFSET, i] - table[ANCHOR, i]
+            far[unit, i] = abs(miss) > drift + normal.swing[i] * (moving[unit] > 0)
+    return far
+
+
+def progress(tables: np.ndarray) -> np.ndarray:
+    return np.minimum(tables[:, READINGS].max(axis=1) / LEARNING.readings, 1)
+
+
+def correlation_readings(table: np.ndarray) -> np.ndarray:
+    """The noise's time constant, from its persistence (1 + r) / (1 - r)."""
+    return (table[PERSISTENCE] - 1) / 2
+
+
+@compiled
+def _nearest(starts: np.ndarray, spread: np.ndarray, levels: np.ndarray) -> int:
+    best, least = 0, np.inf
+    for state in range(len(starts)):
+        distance = np.float32(0)
+        for i in range(len(levels)):
+            miss = abs(levels[i] - starts[state, i]) / spread[i]
+            distance += miss * min(miss, np.float32(2)) if miss == miss else np.float32(0)
+        if distance < least:
+            best, least = state, distance
+    return best
+
+
+@compiled
+def begin(
+    tables: np.ndarray, levels: np.ndarray, free: np.ndarray, normal: Normal, tuning: Learning
+) -> np.ndarray:
+    """Start new units from the nearest steady state. Returns those that stand far from it."""
+    far = np.zeros(len(tables), np.bool_)
+    for unit in range(len(tables)):
+        if free[unit] and not tables[unit, COUNT].any():
+            table = tables[unit]
+            nearest = _nearest(normal.starts, normal.spread, levels[unit] - table[OFFSET])
+            for i, state in enumerate(normal.starts[nearest]):
+                table[NORMAL, i] = state + table[OFFSET, i]
+                far[unit] |= abs(levels[unit, i] - table[NORMAL, i]) > tuning.outlier
+    return far
+
+
+@compiled
+def compare(
+    tables: np.ndarray,
+    levels: np.ndarray,
+    elapsed: np.ndarray,
+    moving: np.ndarray,
+    normal: Normal,
+    tuning: Learning,
+    period_s: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One unit's baseline, and the number of readings behind each of its levels."""
-    baseline, counts = state["baseline"], state["baseline_count"]
-    # A fault that came abruptly has not touched the lag, and a short lead-in cannot spare it.
-    if not usual or counts.max() < LAG:
-        rows = window[-1 - min(int(state["calm_ticks"]), LAG) : -2]
-        counts += np.isfinite(rows).sum(axis=0)
-        baseline += np.nansum(rows - baseline, axis=0) / np.maximum(counts, 1)
-        state["calm_ticks"] = 0  # those rows are in, whether or not the transient lasts
-    return baseline.copy(), counts * (counts.max() >= SHORTEST)
+    """Score one snapshot of each unit. Returns which have departed anew, and each top score."""
+    count, modes = levels.shape[1], len(normal.modes)
+    departed, scores = np.empty(len(levels), np.bool_), np.zeros(len(levels))
+    residual, weight = np.empty(count, np.float32), np.empty(count, np.float32)
+    noise = np.empty(count, np.float32)
+    vectors, shrinks = np.empty((modes, count), np.float32), np.empty(modes, np.float32)
+    memory = tuning.memory_s / period_s
+    for unit in range(len(levels)):
+        table, reach = tables[unit], np.float32(elapsed[unit] * (moving[unit] > 0))
+        for i in range(count):
+            variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3
+            noise[i] = variance + (variance / table[COUNT, i] if table[COUNT, i] else normal.spread[i] ** 2)
+            miss = levels[unit, i] - table[NORMAL, i]
+            weight[i] = 1 / math.sqrt(noise[i] + reach * normal.leftover[i]) if miss == miss else 0
+            residual[i] = miss * (1 if reach else weight[i]) if miss == miss else 0
+        if reach:
+            motion.factorise(normal.modes, reach, weight, vectors, shrinks)
+            motion.follow(residual, weight, noise, vectors, shrinks, table[STEP])
+        news, outliers = 0, 0
+        for i in range(count):
+            if weight[i]:
+                clipped = min(max(residual[i], -2 * tuning.departure), 2 * tuning.departure)
+                table[FAST, i] += FAST_RATE * (clipped - table[FAST, i])
+                table[SLOW, i] += SLOW_RATE * (clipped - table[SLOW, i])
+                persistence, behind = table[PERSISTENCE, i], max(table[COUNT, i], 1)
+                trailing = tuning.wander * behind / memory * weight[i] * (normal.highs[i] > -np.inf)
+                # A running mean takes noise that persists, and the normal's own error, for a change.
+                shared = persistence / behind + trailing**2 + (table[DEADBAND, i] * weight[i]) ** 2 / 3
+                fast = table[FAST, i] ** 2 / (1 / (1 + 2 / FAST_RATE / persistence) + shared)
+                slow = table[SLOW, i] ** 2 / (1 / (1 + 2 / SLOW_RATE / persistence) + shared)
+                table[SCORE, i] = math.sqrt(max(fast, slow, residual[i] ** 2 / 4)) / tuning.departure
+                table[DISMISSED, i] *= 1 - SLOW_RATE / 3
+                news += table[SCORE, i] > max(1, table[DISMISSED, i])
+                outliers += abs(residual[i]) > tuning.outlier and table[DISMISSED, i] < 1
+                scores[unit] = max(scores[unit], table[SCORE, i])
+        astray = False
+        if reach:  # a fault may follow the modes too, but not for ever
+            state = table[NORMAL] - table[OFFSET]
+            nearest = normal.starts[_nearest(normal.starts, normal.spread, state)]
+            slack = normal.swing + tuning.drift * np.sqrt(table[VARIANCE])
+            astray = (np.abs(state - nearest) > slack).sum() > 1
+        departed[unit] = news > 0 or outliers > 1 or astray
+    return departed, scores
+
+
+@compiled
+def learn(
+    tables: np.ndarray,
+    levels: np.ndarray,
+    doubted: np.ndarray,
+    elapsed: np.ndarray,
+    moving: np.ndarray,
+    healthy: np.ndarray,
+    normal: Normal,
+    tuning: Learning,
+    period_s: float,
+) -> None:
+    """Learn from the units that are `healthy`. `moving` counts down the ticks of a manoeuvre."""
+    for unit in range(len(levels)):
+        table, speed = tables[unit], 0.0
+        memory = tuning.memory_s / period_s / elapsed[unit]
+        for i in range(levels.shape[1]):
+            level = levels[unit, i]
+            step, miss = level - table[LAST, i], level - table[NORMAL, i]
+            if level == level:
+                table[LAST, i] = level
+            if step == step:  # the finest step, forgotten while the gauge repeats itself
+                wider = min(table[DEADBAND, i] + 0.02, tuning.deadband)
+                table[DEADBAND, i] = min(abs(step), table[DEADBAND, i]) if step else wider
+            if doubted[unit, i] or not (healthy[unit] and miss == miss):
+                continue
+            variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3
+            if moving[unit] > 0:
+                table[NORMAL, i] += table[STEP, i]
+                table[VELOCITY, i] += FAST_RATE / 2 * (table[STEP, i] - table[VELOCITY, i])
+                speed += table[VELOCITY, i] ** 2 / variance
+                miss, step = miss - table[STEP, i], step - table[VELOCITY, i]
+            first = table[COUNT, i] == 0
+            if not first and miss**2 > tuning.outlier**2 * variance:
+                continue
+            table[COUNT, i] = min(table[COUNT, i] + 1, max(memory, 1))
+            low, high = -4 * normal.spread[i], 4 * normal.spread[i]
+            learning = table[READINGS, i] < tuning.readings
+            if not learning:
+                low = min(table[ANCHOR, i], normal.lows[i]) - tuning.drift
+                high = max(table[ANCHOR, i], normal.highs[i]) + tuning.drift
+            shift = miss / table[COUNT, i]
+            shift = min(max(shift, min(low - table[OFFSET, i], 0)), max(high - table[OFFSET, i], 0))
+            table[OFFSET, i] += shift
+            table[NORMAL, i] += shift
+            if learning:
+                table[ANCHOR, i] = table[OFFSET, i]
+            # A trend must not pass for noise, until the network has found it harmless.
+            plain = table[SCORE, i] < max(0.5, min(table[DISMISSED, i], 2), 1 - table[READINGS, i] / 60)
+            if step == step and plain and not first and (learning or moving[unit] <= 0):
+                if moving[unit] > 0:  # only the steps tell the noise from the manoeuvre
+                    miss = math.sqrt(min(step**2 / 2, 9 * variance))
+                table[READINGS, i] += 1
+                rate = 1 / min(table[READINGS, i], 3 * tuning.readings)
+                table[RESIDUAL_VARIANCE, i] += rate * (miss**2 - table[RESIDUAL_VARIANCE, i])
+                table[STEP_VARIANCE, i] += rate * (min(step**2, 50 * variance) - table[STEP_VARIANCE, i])
+            # The profile's white noise counts as two readings, and a young figure is widened.
+            seen = min(table[READINGS, i], 3 * tuning.readings)
+            total, steps = seen * table[RESIDUAL_VARIANCE, i] + 2, seen * table[STEP_VARIANCE, i] + 4
+            total = min(total, steps / (1 - tuning.correlation))  # more would be a trend
+            table[VARIANCE, i] = max(total / (seen + 2), tuning.least_variance) * (1 + 10 / (seen + 1))
+            correlation = min(max(1 - steps / total / 2, 0), tuning.correlation)
+            table[PERSISTENCE, i] = (1 + correlation) / (1 - correlation)
+        if moving[unit] > 0 and healthy[unit]:
+            still = speed < len(normal.modes) * FAST_RATE**2
+            moving[unit] = moving[unit] - elapsed[unit] if still else tuning.settling_s / period_s
+            if moving[unit] <= 0:  # the last step's noise is still in the normal
+                for i in range(levels.shape[1]):
+                    table[COUNT, i] = min(table[COUNT, i], 2 if normal.steps[i] else np.inf)
+                    table[VELOCITY, i] = 0

@@ -1,11 +1,18 @@
-"""Instrument validation: which readings to believe, and what the others imply for the rest."""
+"""Instrument validation: which readings to doubt, and what the others imply for the rest.
+
+A reading is out of range when no offset explains it, and stuck when a gauge that jittered as noise
+does repeats itself. It is suspect when a small neural network, trained on injected faults, finds
+that the other instruments contradict it. The network is asked only about units that have left
+their normal, since a reading that agrees with the normal needs no other witness.
+"""
 
 import numpy as np
 
 from monitor.bundle import Bundle
-from monitor.engine.batch import Batch
 from monitor.messages import SensorState
-from monitor.models.windows import STEPS, Features, Scaling, windows_at
+from monitor.models import calibration, tuning
+from monitor.models.compiled import compiled
+from monitor.models.windows import STEPS, WINDOW, Features, Scaling
 from monitor.plant import Plant
 
 GOOD, MISSING, OUT_OF_RANGE, STUCK, SUSPECT = range(5)
@@ -15,90 +22,126 @@ STATES: dict[int, SensorState] = {
     STUCK: "stuck",
     SUSPECT: "suspect",
 }
-
-STUCK_TICKS = 12
-ACCUSE, ACQUIT = 4.0, 1.0  # the validator's log-odds that a reading is false
-AGREEMENT = 5  # deviations; a reading this close to its estimate is never accused
-SUSPICION_TICKS = 6
-MOST_LIARS = 3  # when more disagree at once, the plant is doing something new
+# The rows of a unit's table. TRUSTED counts the ticks since an instrument was last in doubt.
+LAST_STEP, JITTER, REPEATS, SUSPICION, TRUSTED, ROWS = range(6)
+QUANTUM = 1 / 32  # deviations; levels are rounded to it, which lets checkpoints compress
 
 
-def screen(plant: Plant, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The levels of the readings that are present and in range, and each reading's state."""
-    low, high = plant.bounds
-    outside = (values < low) | (values > high)
-    states = np.where(outside, OUT_OF_RANGE, np.isnan(values) * MISSING).astype(np.int8)
-    return plant.to_levels(np.where(outside, np.nan, values)).astype(np.float32), states
+def blank_table(instruments: int) -> np.ndarray:
+    table = np.zeros((ROWS, instruments), np.float32)
+    table[TRUSTED] = np.inf
+    return table
+
+
+def rounded(levels: np.ndarray) -> np.ndarray:
+    return (np.rint(levels.clip(-1e30, 1e30) / QUANTUM) * QUANTUM).astype(np.float32)
+
+
+def by_range(plant: Plant, values: np.ndarray) -> np.ndarray:
+    """Each reading's state, where only the end stops judge."""
+    outside = (values < plant.bounds[0]) | (values > plant.bounds[1])
+    return np.where(outside, OUT_OF_RANGE, np.isnan(values) * MISSING).astype(np.int8)
+
+
+@compiled
+def distrust(tables: np.ndarray, doubted: np.ndarray) -> np.ndarray:
+    """Note the doubted readings. Returns the units that have any in their windows."""
+    touched = np.zeros(len(tables), np.bool_)
+    for unit in range(len(tables)):
+        for i in range(doubted.shape[1]):
+            tables[unit, TRUSTED, i] = 0 if doubted[unit, i] else tables[unit, TRUSTED, i]
+            touched[unit] |= tables[unit, TRUSTED, i] < WINDOW
+    return touched.nonzero()[0]
+
+
+def trusted_part(windows: np.ndarray, tables: np.ndarray) -> np.ndarray:
+    """An instrument is caught some time after it fails, so all that it read before is in doubt."""
+    lags = np.arange(WINDOW)[::-1, None]
+    return np.where(lags < tables[:, None, TRUSTED], windows, np.float32(np.nan))
 
 
 class Validator:
     def __init__(self, bundle: Bundle, scaling: Scaling) -> None:
-        self.plant, self.scaling, self.centre = bundle.plant, scaling, scaling.centre
-        self.model = bundle.model("validator")
-        # A gauge at an end stop, or a stopped pump at zero, rightly repeats itself.
-        rests = np.vstack([self.plant.stops, np.zeros(len(self.plant.tags))])
-        self.rests = self.plant.to_levels(rests).astype(np.float32)
+        self.plant, self.scaling = bundle.plant, scaling
+        self.model = bundle.model("validator") if bundle.has("validator") else None
+        self.stops = self.plant.to_levels(self.plant.stops).astype(np.float32)
 
-    def __call__(self, batch: Batch, values: np.ndarray) -> tuple[np.ndarray, Features, np.ndarray]:
-        """The windows and their features with every bad reading left out, and each one's state."""
-        levels, states = screen(self.plant, values)
-        windows = windows_at(batch.tape("window", levels, np.nan), batch.ends)
-        features = self.scaling.features(windows)
-        self._judge(batch, levels, states, features)
+    def screen(
+        self, tables: np.ndarray, learnt: np.ndarray, levels: np.ndarray, elapsed: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each reading's state by itself, and how many are good. One out of range becomes lost."""
+        return _screen(tables, learnt, levels, elapsed, self.stops, tuning.FAR_OUT, tuning.STUCK_READINGS)
 
-        if (states >= STUCK).any() or batch.state["doubted"].any():
-            doubted = batch.tape("doubted", states >= STUCK, False)
-            # An instrument is caught some time after it fails, so its whole window is in doubt.
-            masks = windows_at(doubted, batch.ends) | (states >= STUCK)[:, None]
-            rows = np.flatnonzero(masks.any(axis=(1, 2)))
-            windows[masks] = np.nan
-            for whole, part in zip(features, self.scaling.features(windows[rows]), strict=True):
-                whole[rows] = part
-        return windows, features, states
-
-    def _judge(
-        self, batch: Batch, levels: np.ndarray, states: np.ndarray, features: Features
-    ) -> None:
-        """Mark, in `states`, the readings that are stuck or that the others contradict."""
-        odds, implied = self.model(features.planes)
-        odds[np.abs(levels - self.centre - implied) < AGREEMENT] = -np.inf
-        fallen = features.planes[:, :STEPS].max(axis=1) > 1.3  # by over six deviations
-        odds[self.plant.believed & (levels > self.centre) & ~fallen] = -np.inf
-        stuck, suspect = np.zeros((2, *levels.shape), bool)
-        accused = (odds > ACCUSE).any() or batch.state["suspicion"].any()
-        for rows, state in batch.rounds():
-            stuck[rows] = _stuck(state, levels[rows])
-            if accused:
-                suspect[rows] = _suspect(state, odds[rows])
-        good = states == GOOD
-        states[good & suspect] = SUSPECT
-        if stuck.any():
-            resting = (np.abs(levels - self.rests[:, None]) < 3).any(axis=0)
-            states[good & stuck & ~resting] = STUCK
+    def accuse(
+        self,
+        tables: np.ndarray,
+        learnt: np.ndarray,
+        levels: np.ndarray,
+        planes: np.ndarray,
+        far: np.ndarray,
+        rows: np.ndarray,
+    ) -> np.ndarray:
+        """Bring the suspicion of some rows' readings up to date, and return the suspects."""
+        suspicion = tables[rows, SUSPICION]
+        if not self.model:
+            return suspicion > 0
+        odds, implied = self.model(planes[rows])
+        if odds.max() < tuning.ACQUIT and not suspicion.any():
+            return suspicion > 0
+        seen = levels[rows] - learnt[rows, calibration.OFFSET] - self.scaling.centre
+        # A drift passes for noise that persists, so only the steps' scatter counts.
+        scatter = np.sqrt(np.maximum(learnt[rows, calibration.STEP_VARIANCE], 1))
+        miss, step = seen - implied, tables[rows, LAST_STEP] * (tables[rows, REPEATS] == 0)
+        innocent = (np.abs(miss) < tuning.AGREEMENT * scatter) | ~far[rows] & (miss == miss)
+        fallen = planes[rows, :STEPS].max(axis=1) > 1.3  # by over six deviations
+        innocent |= self.plant.believed & (seen > 0) & ~fallen
+        jumped = np.abs(step) > tuning.JUMP * scatter
+        jumped &= jumped.sum(axis=1, keepdims=True) <= tuning.MOST_LIARS
+        jumped &= np.abs(miss - step) < np.abs(step) / 2
+        accused = (odds > np.where(jumped, tuning.ACQUIT, tuning.ACCUSE)) & (miss == miss)
+        suspicion -= (innocent | (odds < tuning.ACQUIT)) & (suspicion > 0)
+        suspicion[accused & ~innocent] = tuning.SUSPICION_READINGS
+        tables[rows, SUSPICION], suspect = suspicion, suspicion > 0
+        return suspect & (suspect.sum(axis=1, keepdims=True) <= tuning.MOST_LIARS)
 
     def filled(self, features: Features) -> Features:
         """Features that leave the bad readings out, with estimates in their place."""
-        return self.scaling.filled(features, lambda planes: self.model(planes)[1])
+        model = self.model
+        return self.scaling.filled(features, lambda planes: model(planes)[1]) if model else features
 
 
-def _stuck(state: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """A reading is stuck when it repeats itself after jittering as noise does."""
-    step = levels - state["last_level"]
-    size, repeats, jitter = np.abs(step), state["repeats"], state["jitter"]
-    moved = size > 0
-    jittered = (step * state["last_step"] < 0) & (size > 0.05) & (size < 6)
-    # Any repeat wipes the record, so a coarse or noise-free gauge never builds one up.
-    np.copyto(jitter, (jitter + (jittered - jitter) / 16) * (repeats == 0), where=moved)
-    repeats += size == 0
-    repeats *= ~moved
-    np.copyto(state["last_step"], step, where=moved)
-    np.copyto(state["last_level"], levels, where=levels == levels)
-    return (repeats >= STUCK_TICKS) & (jitter > 0.3)
-
-
-def _suspect(state: np.ndarray, odds: np.ndarray) -> np.ndarray:
-    suspicion = state["suspicion"]
-    suspicion -= (odds < ACQUIT) & (suspicion > 0)
-    suspicion[odds > ACCUSE] = SUSPICION_TICKS
-    suspect = suspicion > 0
-    return suspect & (suspect.sum(axis=1, keepdims=True) <= MOST_LIARS)
+@compiled
+def _screen(
+    tables: np.ndarray,
+    learnt: np.ndarray,
+    levels: np.ndarray,
+    elapsed: np.ndarray,
+    stops: np.ndarray,
+    margin: float,
+    stuck_readings: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    states, good = np.empty(levels.shape, np.int8), np.zeros(len(levels), np.int64)
+    for unit in range(len(levels)):
+        for i in range(levels.shape[1]):
+            tables[unit, TRUSTED, i] += elapsed[unit]
+            level = levels[unit, i]
+            own = level - learnt[unit, calibration.OFFSET, i]
+            states[unit, i] = GOOD if level == level else MISSING
+            if max(level, own) < stops[0, i] - margin or min(level, own) > stops[1, i] + margin:
+                states[unit, i], levels[unit, i] = OUT_OF_RANGE, np.nan
+            step = levels[unit, i] - learnt[unit, calibration.LAST, i]
+            if step == 0:
+                tables[unit, REPEATS, i] += 1
+                # A gauge at an end stop, or a stopped pump at zero, rightly repeats itself.
+                resting = min(abs(own), abs(own - stops[0, i]), abs(own - stops[1, i])) < 3
+                if tables[unit, REPEATS, i] >= stuck_readings and not resting:
+                    states[unit, i] = STUCK if tables[unit, JITTER, i] > 0.3 else GOOD
+            elif step == step:
+                # A gauge with a deadband, or with no noise, never builds up a record of jitter.
+                fine = learnt[unit, calibration.DEADBAND, i] < 0.2 and tables[unit, REPEATS, i] < 3
+                jittered = step * tables[unit, LAST_STEP, i] < 0 and 0.1 < abs(step) < 20
+                jitter = tables[unit, JITTER, i]
+                tables[unit, JITTER, i] = jitter + (jittered - jitter) / 16 if fine else 0
+                tables[unit, REPEATS, i], tables[unit, LAST_STEP, i] = 0, step
+            good[unit] += states[unit, i] == GOOD
+    return states, good

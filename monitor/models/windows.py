@@ -1,76 +1,72 @@
-"""Sliding windows, and the features that every model reads from them, in training as in service.
+"""Sliding windows, and the features that the trees and the neural networks read from them.
 
-Readings are levels (noise units), instruments lie on the last axis, and NaN is a lost reading.
+Readings are levels (noise units), instruments lie on the last axis, and NaN is a lost reading. A
+window has a row for every period, so a slow feed leaves rows empty, and a reading's place is its
+age. Training and service share this code, and its layout is part of a bundle's format.
 """
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from monitor.models.compiled import compiled
+
 WINDOW = 50
-_OFFSETS = np.arange(1 - WINDOW, 1)
-
-
-class Pooling:
-    """Averages a window over blocks of ticks, newest first. `edges` count back from its end."""
-
-    def __init__(self, *edges: int) -> None:
-        lag = np.arange(WINDOW)[::-1]
-        self.blocks = np.array([(a <= lag) & (lag < b) for a, b in pairwise(edges)], np.float32)
-        self.lengths = np.diff(edges)
-        self.lags = self.blocks @ lag / self.lengths
-
-    def __call__(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each block's mean, and the number of readings behind it."""
-        counts = self.blocks @ (windows == windows).astype(np.float32)
-        with np.errstate(invalid="ignore"):
-            return self.blocks @ _or_zero(windows) / counts, counts
-
-
-_POOLING = Pooling(0, 1, 2, 3, 5, 8, 13, 21, 34, 50)
-STEPS = len(_POOLING.lags) - 1
+EDGES = (0, 1, 2, 3, 5, 8, 13, 21, 34, WINDOW)  # of the blocks, counted back from the newest row
+STEPS = len(EDGES) - 2
 PLANES = STEPS + 4
-
-
-def windows_at(tape: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The windows of a tape whose last rows are `ends`."""
-    return tape.take(ends[:, None] + _OFFSETS, axis=0)
+LEVEL, FINE_LEVEL, ABSENT, LOST_SHARE = range(STEPS, PLANES)  # the planes after the changes
+FRESH = 3  # an instrument with no reading in so many rows is stale
 
 
 class Features(NamedTuple):
     latest: np.ndarray  # the newest level of each instrument; its usual level if none is left
     planes: np.ndarray  # for the neural networks: batch x PLANES x instruments
-    table: np.ndarray  # for the trees: one flat row a window, with NaN where nothing is known
+    means: np.ndarray  # of each block, less the usual level; NaN where stale
 
     @property
     def stale(self) -> np.ndarray:
-        """The instruments without a reading in the last three snapshots."""
-        return np.isnan(self.table[:, : self.latest.shape[1]])
+        return np.isnan(self.means[:, 0])
+
+    @property
+    def table(self) -> np.ndarray:
+        """For the trees: one flat row a window, with NaN where nothing is known."""
+        means = self.means
+        now, recent = means[:, 0], (means[:, 0] + means[:, 1] + means[:, 2]) / 3
+        settled = (recent + means[:, 3] + means[:, 4]) / 3
+        columns = [now, settled, now - means[:, 3], recent - means[:, 5], settled - means[:, 7]]
+        return np.concatenate(columns, axis=1)
 
 
 class Scaling(NamedTuple):
     centre: np.ndarray  # each instrument's usual level
     spread: np.ndarray  # how far the training runs carry it from there
 
-    def features(self, windows: np.ndarray) -> Features:
-        means, counts = _POOLING(windows)
-        means -= self.centre
-        empty = counts == 0
-        if empty.any():
-            for step in range(STEPS - 1, -1, -1):  # an empty block repeats the one before it
-                np.copyto(means[:, step], means[:, step + 1], where=empty[:, step])
-        level = _or_zero(means[:, 0])
-        changes = means[:, :0:-1] - level[:, None]  # oldest first
+    @classmethod
+    def of(cls, tables: dict[str, np.ndarray]) -> "Scaling":
+        return cls(tables["centre"], tables["spread"])
 
-        planes = np.empty((len(windows), PLANES, windows.shape[2]), np.float32)
-        planes[:, :STEPS] = np.arcsinh(_or_zero(changes)) / 2
-        self._put_levels(planes, level)
-        planes[:, STEPS + 2] = empty[:, 0]
-        planes[:, STEPS + 3] = 1 - counts.sum(axis=1) / WINDOW
-        np.copyto(means, np.nan, where=empty[:, :3].all(axis=1, keepdims=True))  # gone stale
-        return Features(level + self.centre, planes, _table(means))
+    def features(self, windows: np.ndarray, offsets: np.ndarray | None = None) -> Features:
+        """Of each window less its unit's offsets, which is what the training plant would read."""
+        tape = np.ascontiguousarray(windows, np.float32).reshape(-1, windows.shape[2])
+        return self.along(tape, np.arange(WINDOW - 1, len(tape), WINDOW), offsets)
+
+    def along(
+        self, tape: np.ndarray, ends: np.ndarray, offsets: np.ndarray | None = None
+    ) -> Features:
+        """Of the windows of a tape whose last rows are `ends`."""
+        rows, instruments = len(ends), tape.shape[1]
+        latest = np.empty((rows, instruments), np.float32)
+        latest[:] = self.centre if offsets is None else self.centre + offsets
+        means = np.empty((rows, STEPS + 1, instruments), np.float32)
+        planes = np.empty((rows, PLANES, instruments), np.float32)
+        _pool(tape, ends, latest, means, planes)
+        changes = planes[:, :STEPS]
+        np.arcsinh(changes, out=changes)
+        changes *= 0.5
+        self._put_levels(planes, latest)
+        return Features(latest + self.centre, planes, means)
 
     def filled(self, features: Features, estimate: Callable[[np.ndarray], np.ndarray]) -> Features:
         """With estimates for the levels that have gone stale, which would else pass for usual."""
@@ -83,20 +79,63 @@ class Scaling(NamedTuple):
         changed = planes[rows]
         self._put_levels(changed, latest[rows] - self.centre)
         planes[rows] = changed
-        return Features(latest, planes, features.table)
+        return Features(latest, planes, features.means)
 
     def _put_levels(self, planes: np.ndarray, level: np.ndarray) -> None:
-        planes[:, STEPS] = np.clip(level / self.spread, -8, 8)
-        planes[:, STEPS + 1] = np.arcsinh(level / 2) / 2
+        planes[:, LEVEL] = np.minimum(np.maximum(level / self.spread, -8), 8)
+        planes[:, FINE_LEVEL] = np.arcsinh(level / 2) / 2
 
 
-def _or_zero(levels: np.ndarray) -> np.ndarray:
-    """Zero for NaN. Clearing the bits is several times quicker than `np.where`."""
-    return (levels.view(np.int32) * (levels == levels)).view(np.float32)
+@compiled
+def _pool(
+    tape: np.ndarray, ends: np.ndarray, levels: np.ndarray, means: np.ndarray, planes: np.ndarray
+) -> None:
+    """Fill `means` and the planes of changes and losses. `levels` turn from usual to newest."""
+    count = tape.shape[1]
+    zero, one, nan = np.float32(0), np.float32(1), np.float32(np.nan)
+    sums, counts = np.empty(count, np.float32), np.empty(count, np.float32)
+    held, fresh = np.empty(count, np.float32), np.empty(count, np.float32)
+    for row in range(len(ends)):
+        mean, plane, level = means[row], planes[row], levels[row]
+        for i in range(count):
+            held[i], fresh[i], plane[LOST_SHARE, i] = nan, zero, one
+        for block in range(STEPS, -1, -1):
+            for i in range(count):
+                sums[i], counts[i] = zero, zero
+            for lag in range(EDGES[block], EDGES[block + 1]):
+                readings = tape[ends[row] - lag]
+                for i in range(count):
+                    present = readings[i] == readings[i]
+                    sums[i] += readings[i] - level[i] if present else zero
+                    counts[i] += one if present else zero
+            recent = one if block < FRESH else zero
+            for i in range(count):  # an empty block repeats the one before it
+                held[i] = sums[i] / counts[i] if counts[i] > 0 else held[i]
+                mean[block, i] = held[i]
+                fresh[i] += recent * counts[i]
+                plane[LOST_SHARE, i] -= counts[i] / np.float32(WINDOW)
+        for i in range(count):
+            level[i] = held[i] if held[i] == held[i] else zero
+            plane[ABSENT, i] = one - counts[i]
+        for block in range(STEPS + 1):
+            for i in range(count if block else 0):
+                change = mean[block, i] - level[i]
+                plane[STEPS - block, i] = change if change == change else zero
+            for i in range(count):
+                mean[block, i] = mean[block, i] if fresh[i] > 0 else nan
 
 
-def _table(means: np.ndarray) -> np.ndarray:
-    now, recent = means[:, 0], (means[:, 0] + means[:, 1] + means[:, 2]) / 3
-    settled = (recent + means[:, 3] + means[:, 4]) / 3
-    columns = [now, settled, now - means[:, 3], recent - means[:, 5], settled - means[:, 7]]
-    return np.concatenate(columns, axis=1)
+@compiled
+def slide(windows: np.ndarray, levels: np.ndarray, elapsed: np.ndarray) -> None:
+    """Append a row to each window, after an empty one for every period that was skipped."""
+    for unit in range(len(levels)):
+        window, shift = windows[unit], min(elapsed[unit], WINDOW)
+        for row in range(WINDOW - 1):
+            if row + shift < WINDOW:
+                older, newer = window[row], window[row + shift]
+                for i in range(len(older)):
+                    older[i] = newer[i]
+            else:
+                window[row] = np.nan
+        for i in range(levels.shape[1]):
+            window[-1, i] = levels[unit, i]

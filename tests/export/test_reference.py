@@ -5,45 +5,60 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from export.training.reference import posterior, time_slice
-from monitor.models.severity.beam import Beam, Beams
-from monitor.models.severity.network import Network
+from export.training.reference import network_of, posterior
+from monitor.engine import Engine
+from monitor.models import tuning
+from monitor.models.severity import fitting, leaves
 from producers.simulation.drills import drill
 
 pytestmark = pytest.mark.long
 
-AGES = np.array([0.5, 1, 2, 3.25, 6, 12, 40])
+TICKS, ONSETS = np.array([29.0, 31, 32, 36, 42]), np.array([28, 29.5, 30, 30.75])
+GAIN, BASELINE = 0.1, 0.4
 
 
 @pytest.fixture(scope="module")
 def network(bundle):
-    return Network(bundle.arrays("network"))
+    return Engine(bundle).models.examiner.tracker.network
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(
     scenario=st.sampled_from(["LOCA", "SGATR", "LLB", "LR"]),
     lost=st.floats(0, 0.95),
     seed=st.integers(0, 999),
 )
 def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lost, seed):
-    rng, plant = np.random.default_rng(seed), bundle.plant
-    levels = plant.to_levels(drill(bundle, scenario, rng.uniform(2, 90), seed=seed))
-    present = rng.random(len(plant.tags)) > lost
-    now = np.where(present, levels[30 + rng.choice([1, 2, 6, 12])], np.nan)
-    baseline, counts = levels[:30].mean(axis=0), 30.0 * (rng.random(len(present)) > 0.2)
-    seen = network.slices(
-        np.zeros((1, 1)), now[None, None], 1.0 * present[None, None], baseline[None], counts[None]
+    rng, plant, courses = np.random.default_rng(seed), bundle.plant, network.courses
+    levels = plant.to_levels(drill(bundle, scenario, rng.uniform(2, 90), seed=seed)).astype("f4")
+    present, start = rng.random(len(plant.tags)) > lost, levels[:30].mean(axis=0)
+    changes, zeros = levels[TICKS.astype(int)] - start, np.zeros_like(start)
+    noise, error = np.ones_like(changes), (1 + (changes / 3) ** 2).astype("f4")
+    seen = leaves.Evidence(
+        TICKS, changes * present, np.where(present, noise, np.float32("inf")),
+        network.stops - start, zeros, start, True,
+    )  # fmt: skip
+    motion = np.zeros(0), network.normal.modes, network.normal.leftover
+    spread = leaves.covariance(
+        seen, error, zeros + BASELINE, GAIN, 0.0, zeros, zeros, *motion, float(tuning.DEGREES)
     )
-    prior = rng.dirichlet(np.ones(len(plant.labels)))
+    faults = [(f, place) for f in network.families for place in network.tried[f]]
+    labels = np.array([network.labels[family] - 1 for family, _ in faults])
+    prior = rng.dirichlet(np.ones(labels.max() + 1))
 
-    faults = np.repeat(np.arange(len(network.label)), len(AGES))
-    log_prior = np.log(prior)[network.label[faults]] + network.log_prior[faults]
-    beams = Beams.of([Beam(faults, -np.resize(AGES, len(faults)), log_prior, 0.0 * faults)])
-    error = beams.shared_error(network, seen, np.ones(1))
-    fast = beams.weights(log_prior + beams.fits(network, seen, error))
+    fast = np.empty((len(faults), len(ONSETS)))
+    expected, work = np.empty((*fast.shape, *changes.shape), "f4"), np.empty((1, *changes.shape), "f4")
+    for n, k in np.ndindex(fast.shape):
+        hypothesis = np.array(faults[n][:1]), np.array([0, faults[n][1], ONSETS[k]])
+        fitting.expect(courses, seen, *hypothesis, expected[n, k][None], False)
+        fast[n, k] = fitting.weigh(courses, seen, spread, *hypothesis, work, zeros.copy())
+    fast = np.exp(fast - fast.max()) * (prior / np.bincount(labels))[labels, None]
 
-    changes = now - np.where(counts > 0, baseline, network.starts)
-    variance = error[0, 0] + (1 + 1 / np.maximum(counts, 1))
-    expected = posterior(time_slice(network, prior, AGES, changes, variance), present)
-    assert np.abs(fast - expected.ravel()).max() < 1e-6
+    excess = changes**2 - 9 * (noise + BASELINE**2)
+    plain = GAIN * np.where(excess > 0, excess / changes, 0).astype(float)
+    covariances = [
+        np.diag(1 + own + (y / 5) ** 2) + BASELINE**2 + np.outer(y, y)
+        for own, y in zip(error.T, plain.T, strict=True)
+    ]
+    slow = posterior(network_of(labels, prior, changes - expected, np.array(covariances)), present)
+    assert np.abs(fast / fast.sum() - slow).max() < 1e-4

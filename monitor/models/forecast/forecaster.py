@@ -36,10 +36,14 @@ class Forecaster:
         self.edges_s = (hazard_edges(plant) + 0.5) * plant.period_s
         self.spans_s = np.diff(self.edges_s)
 
-    def __call__(self, features: Features) -> Outlook:
+    def __call__(self, features: Features, offsets: np.ndarray | None = None) -> Outlook:
+        """`offsets` are each unit's, which its features lack and its readings will have."""
         changes, hazards = self.model(features.planes)
         levels = changes + features.latest[:, None, self.columns, None]
-        bands = np.clip(levels, *self.limits) * self.noise
+        bands = np.clip(levels, *self.limits)
+        if offsets is not None:
+            bands += offsets[:, None, self.columns, None]
+        bands *= self.noise
         np.minimum(bands[:, 1], bands[:, 0], out=bands[:, 1])  # the median stops short of the bands
         np.maximum(bands[:, 2], bands[:, 0], out=bands[:, 2])
         bands[:, :, self.relative] = np.exp(bands[:, :, self.relative])

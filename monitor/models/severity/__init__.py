@@ -1,9 +1,16 @@
-"""From a transient's first sign to its name, size and onset, with the Bayesian network.
+"""Names, sizes and onsets from a Bayesian network (the third paper).
 
-`tracker` leads. It takes a `sight` of each transient that is due, multiplies the `network`'s leaves
-into its `beam`, reads a verdict from the `posterior`, and has `check` test it for `novelty` and
-for recovery. Where it fails, `revision` calls for a new `search`.
+    scenario -> size --+
+    onset -------------+--> each instrument's history since before the onset
+    variant, pace -----+
 
-Every step takes many transients at once, and must give each the very bits that it would get alone.
-So no sum runs across transients, or has its order set by the size of the batch.
+A leaf is one instrument's history, in slices that lengthen with age. It is a multivariate Student
+t around the course that training found for the fault. Its covariance holds the unit's own noise,
+the error of that course, and the errors that all its slices share: the baseline's, and the
+instrument's gain on a plant that is not the simulator. A lost leaf drops out. A second fault adds
+its course to the first one's, and a manoeuvre adds a free movement along the plant's modes.
+
+`network` holds the courses, `leaves` the likelihood, and `fitting` the search and Laplace's
+approximation that integrate over size, onset and pace. `transient` remembers the slices, and
+`tracker` decides what to search for, and what to conclude.
 """

@@ -1,115 +1,134 @@
-"""The Bayesian network: scenario -> fault (a family of runs and a size) and age -> instruments.
+"""The network's tables: each instrument's expected change, given the fault and its age."""
 
-Each leaf is a Student t on the instrument's change from before the onset, so one false reading
-costs a hypothesis little. A lost leaf sums to one, and its factor drops out.
-
-Many transients are weighed at once. A hypothesis's owner is the place of its transient among them.
-"""
-
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-DEGREES = 4
+from monitor.models.calibration import Normal
+from monitor.models.compiled import compiled
+from monitor.models.tuning import TOLERANCE
+from monitor.plant import Plant
+
+TRIED_SIZES = 9  # of a family, in a search
 
 
-class Slices(NamedTuple):
-    """What some transients have shown. A slice is each instrument's mean over a few ticks."""
+class Courses(NamedTuple):
+    """A fault is a size within a family of runs. Faults lie in order, family by family."""
 
-    ticks: np.ndarray  # transients x slices, newest first
-    changes: np.ndarray  # transients x families x slices x instruments; 0 where lost
-    noise: np.ndarray  # transients x slices x instruments: a change's variance; inf where lost
-    starts: np.ndarray  # transients x families x instruments: the levels before the onset
-
-    def only(self, transients: list[int]) -> "Slices":
-        return Slices(*(each.take(transients, axis=0) for each in self))
-
-    def newest(self, count: int) -> "Slices":
-        changes = np.ascontiguousarray(self.changes[:, :, :count])
-        return Slices(self.ticks[:, :count], changes, self.noise[:, :count], self.starts)
-
-    def ages(self, owners: np.ndarray, onsets: np.ndarray) -> np.ndarray:
-        """Hypotheses x slices."""
-        return self.ticks.take(owners, axis=0) - onsets[..., None]
+    ages: np.ndarray  # the tables' nodes, in ticks
+    means: np.ndarray  # faults x ages x instruments
+    variances: np.ndarray  # of their error
+    starts: np.ndarray  # families x instruments: the state before the onset
+    bounds: np.ndarray  # families x (first, last) fault
 
 
 class Network:
-    def __init__(self, tables: dict[str, np.ndarray]) -> None:
-        self.ages = tables["ages"]  # the nodes of the leaves' tables, in ticks
-        self._nodes = np.arange(len(self.ages), dtype=float)
-        self.starts = tables["starts"]  # by family; the rest are by fault
-        self.family, self.label = tables["family"], tables["label"]
-        self.size, self.size_step = tables["size"], tables["size_step"]
-        self.means = _expand(tables["mean_basis"], tables["mean"])
-        self.variances = _expand(tables["scale_basis"], tables["scale"] ** 2)
-        self.log_prior = -np.log(np.bincount(self.label)[self.label])  # given the scenario
-        self.steady = np.flatnonzero(self.label == 0)
+    def __init__(self, plant: Plant, tables: dict[str, np.ndarray], normal: Normal) -> None:
+        self.normal, self.believed = normal, plant.believed
+        family, self.sizes, self.steps = tables["family"], tables["size"], tables["size_step"]
+        self.gaps = tables.get("size_gap", np.zeros(len(family)))
+        families = np.arange(family.max() + 1)
+        bounds = np.stack([family.searchsorted(families), family.searchsorted(families, "right") - 1], 1)
+        self.courses = Courses(
+            tables["ages"].astype(float),
+            _expand(tables["mean_basis"], tables["mean"]),
+            _expand(tables["scale_basis"], tables["scale"] ** 2),
+            tables["starts"].astype(np.float32),
+            bounds,
+        )
+        self.labels: list[int] = tables["label"][bounds[:, 0]].tolist()  # by family
+        self.families = [each for each, label in enumerate(self.labels) if label]
+        counts = np.bincount(tables["label"])[self.labels]
+        self.log_prior: list[float] = (-np.log(counts)).tolist()  # of a fault, given its scenario
+        self.tried = [_tried(first, last, self.sizes) for first, last in bounds]
+        # Courses add up only while the plant answers in proportion, which a trip ends.
+        early = np.abs(self.courses.means[bounds[:, 0], min(6, len(tables["ages"]) - 1)])
+        gentle = (early > TOLERANCE.violent).mean(axis=1) < 1 / 3
+        self.additive = [each for each in self.families if gentle[each]]
+        self.stops = plant.to_levels(plant.stops).astype(np.float32)
+        self.no_change = np.zeros(len(plant.tags), np.float32)
+        self.growth = np.where(plant.relative, plant.noise, 0).astype(np.float32)
 
-    def before(self, baseline: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """For each family, the unit's own baseline; failing that, the training runs'."""
-        return np.where(counts[..., None, :] > 0, baseline[..., None, :], self.starts)
+    def telling(self, family: int, place: float, age: float) -> np.ndarray:
+        """How much each instrument says about a fault's size, at that age."""
+        ages, means, variances, _, bounds = self.courses
+        node = min(int(ages.searchsorted(age)), len(ages) - 1)
+        fault = min(int(place), bounds[family, 1] - 1)
+        return (means[fault + 1, node] - means[fault, node]) ** 2 / (1 + variances[fault, node])
 
-    def slices(
-        self,
-        ticks: np.ndarray,
-        levels: np.ndarray,
-        counts: np.ndarray,
-        baseline: np.ndarray,
-        baseline_counts: np.ndarray,
-    ) -> Slices:
-        """From each slice's mean levels, and the number of readings behind them."""
-        starts, lost = self.before(baseline, baseline_counts), counts == 0
-        changes = levels[:, None] - starts[:, :, None]
-        # Without a baseline, the start is off by a calibration bias as large as the noise.
-        noise = 1 / np.maximum(counts, 1) + 1 / np.maximum(baseline_counts[:, None], 1)
-        if lost.any():
-            np.copyto(changes, 0, where=lost[:, None])
-            noise[lost] = np.inf
-        return Slices(ticks, changes, noise, starts)
-
-    def change(self, faults: np.ndarray, ages: np.ndarray) -> np.ndarray:
-        """The expected change of each instrument. Faults and ages broadcast together."""
-        place = np.interp(ages, self.ages, self._nodes)
-        lower = np.minimum(place.astype(int), len(self.ages) - 2)
-        rows = faults * len(self.ages) + lower
-        before, change = self.means.take(rows, axis=0), self.means.take(rows + 1, axis=0)
-        change -= before
-        change *= (place - lower).astype(np.float32)[..., None]
-        change += before
-        return change
-
-    def error(self, faults: np.ndarray, ages: np.ndarray) -> np.ndarray:
-        """The variance of `change`'s error."""
-        node = np.minimum(self.ages.searchsorted(ages), len(self.ages) - 1)
-        return self.variances.take(faults * len(self.ages) + node, axis=0)
-
-    def residuals(
-        self, owners: np.ndarray, faults: np.ndarray, onsets: np.ndarray, seen: Slices
-    ) -> np.ndarray:
-        """Seen minus expected: hypotheses x slices x instruments."""
-        changes = seen.changes.reshape(-1, *seen.noise.shape[1:])
-        residuals = changes.take(owners * len(self.starts) + self.family[faults], axis=0)
-        residuals -= self.change(faults[..., None], seen.ages(owners, onsets))
-        return residuals
+    def size(self, place: float) -> float:
+        """Of a fault, or of a place between two."""
+        return float(self.sizes[int(place)] + self.steps[int(place)] * (place % 1))
 
 
-def log_factors(residuals: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """Turn residuals into each leaf's log-likelihood, less the term in its variance alone."""
-    residuals *= residuals
-    residuals /= DEGREES * variance
-    residuals += 1
-    np.log2(residuals, out=residuals)  # a third quicker than the natural logarithm
-    residuals *= -math.log(2) * (DEGREES + 1) / 2
-    return residuals
+def no_faults(instruments: int) -> dict[str, np.ndarray]:
+    """Tables for a bundle that has none. Whatever is no manoeuvre is then unknown."""
+    one, flat = np.zeros(1, int), np.zeros((1, 2, instruments), np.float32)
+    tables = dict.fromkeys(["family", "label", "size", "size_step"], one)
+    tables |= dict.fromkeys(["mean_basis", "scale_basis"], np.ones((1, 1), np.float32))
+    return tables | {"ages": np.arange(2), "starts": flat[0, :1], "mean": flat, "scale": flat}
 
 
-def normalised(log_weights: np.ndarray) -> np.ndarray:
-    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+def _tried(first: int, last: int, sizes: np.ndarray) -> np.ndarray:
+    """Sizes about evenly spaced in their cube root, since small ones differ most."""
+    roots = np.cbrt(sizes[first : last + 1])
+    count = 1 + round((TRIED_SIZES - 1) * np.ptp(roots) / max(roots[-1] * 0.78, 1e-9))
+    wanted = np.linspace(roots[0], roots[-1], count)
+    return np.unique(first + np.abs(roots[:, None] - wanted).argmin(axis=0)).astype(float)
 
 
 def _expand(basis: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """A spline over sizes, as a table with one row for each fault and age."""
-    table = basis @ coefficients.reshape(len(coefficients), -1)
-    return table.reshape(-1, coefficients.shape[-1])
+    """A spline over sizes, as a table. Each fault draws on a few coefficients only."""
+    table = np.zeros((len(basis), *coefficients.shape[1:]), np.float32)
+    for piece, weights in enumerate(basis.T):
+        if len(faults := np.flatnonzero(weights)):
+            span = slice(faults[0], faults[-1] + 1)
+            table[span] += weights[span, None, None] * coefficients[piece]
+    return table
+
+
+@compiled
+def add_course(
+    courses: Courses,
+    table: np.ndarray,
+    family: int,
+    place: float,
+    onset: float,
+    pace: float,
+    ticks: np.ndarray,
+    out: np.ndarray,
+    slopes: int,
+) -> None:
+    """Add a fault's rows of `table` at `ticks` to `out[0]`, interpolated in size and age.
+
+    Unless `slopes` is 0, the derivatives by place and by onset go to `out[slopes]` and the one
+    after, and that by the pace's logarithm is added to `out[1]`.
+    """
+    ages, (first, last) = courses.ages, courses.bounds[family]
+    small = max(min(int(place), last - 1), first)
+    large, up, node = min(small + 1, last), np.float32(place - small), 0
+    for k in range(len(ticks)):
+        age = min((ticks[k] - onset) * pace, ages[-1])
+        if age <= 0:
+            continue
+        while ages[node + 1] < age:
+            node += 1
+        span = ages[node + 1] - ages[node]
+        on, rate = np.float32((age - ages[node]) / span), np.float32(1 / span)
+        if not slopes:
+            for i in range(out.shape[2]):
+                early, late = table[small, node, i], table[small, node + 1, i]
+                if up:
+                    early += up * (table[large, node, i] - early)
+                    late += up * (table[large, node + 1, i] - late)
+                out[0, k, i] += early + on * (late - early)
+            continue
+        by_onset, by_pace = np.float32(-pace) * rate, np.float32(age) * rate
+        for i in range(out.shape[2]):
+            early, late = table[small, node, i], table[small, node + 1, i]
+            early_up, late_up = table[large, node, i] - early, table[large, node + 1, i] - late
+            early, late = early + up * early_up, late + up * late_up
+            out[0, k, i] += early + on * (late - early)
+            out[1, k, i] += by_pace * (late - early)
+            out[slopes, k, i] = early_up + on * (late_up - early_up)
+            out[slopes + 1, k, i] = by_onset * (late - early)

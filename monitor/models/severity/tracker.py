@@ -1,113 +1,309 @@
-"""Follows transients. The trees propose scenarios, and the network tests and sizes them."""
+"""Follows a transient: what to search for, what to conclude, and when it is over.
+
+At each look the new readings become a slice, and the hypotheses are fitted again. Then:
+
+    while no name is sure       search the scenarios that the trees propose
+    when the leader misfits     search every scenario, a manoeuvre, a second fault, a grown leak
+    when none of those fits     say unknown, or after a proven name "and something unexplained"
+    when no fault is likeliest  end the transient, and tell calibration if it was a manoeuvre
+    when the plant is steady    end it, if it is back where it was or has settled elsewhere
+
+A name is proven once it has been sure, and has fitted, through the fault's early course. It then
+stays, since later on even runs of one size drift apart.
+"""
+
+import math
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.models.severity.beam import NARROWEST, WIDEST, Beams
-from monitor.models.severity.check import Check
-from monitor.models.severity.network import Network, Slices
-from monitor.models.severity.novelty import Critic
-from monitor.models.severity.posterior import judge
-from monitor.models.severity.revision import Proposal, Reviser, worth_searching
-from monitor.models.severity.sight import Sight, latest
-from monitor.models.severity.transient import OPENING_TICKS, Verdict
-from monitor.models.windows import WINDOW
+from monitor.messages import URGENCY
+from monitor.models import tuning
+from monitor.models.calibration import OFFSET, scatter
+from monitor.models.severity.leaves import Evidence
+from monitor.models.severity.misfit import Fit
+from monitor.models.severity.network import Network
+from monitor.models.severity.posterior import MOVING, SIMILAR, Posterior, one_fault
+from monitor.models.severity.transient import Transient
+from monitor.models.verdict import Verdict
+from monitor.plant import Plant
 
-RECOVERY_TICKS = 12
-NEGLIGIBLE = 0.08  # a slice of less weight is only checked against the verdict
+FIRST_AGES = np.geomspace(1, 500, 24)  # ticks; of a fault that was there when a unit was first seen
+
+
+class Observation(NamedTuple):
+    tick: int
+    window: np.ndarray  # with no doubted reading
+    table: np.ndarray  # the unit's calibration
+    doubted: np.ndarray
+    tags: np.ndarray  # the trees' probabilities
+    news: bool = False  # an instrument has departed that had not before
+
+
+class Outcome(Enum):
+    OPEN = auto()
+    NOTHING = auto()
+    MANOEUVRE = auto()
+    SETTLED = auto()
 
 
 class Tracker:
-    def __init__(self, network: Network, believed: np.ndarray) -> None:
-        self.network, critic = network, Critic(network, believed)
-        self.check, self.revise = Check(network, critic), Reviser(network, critic)
+    def __init__(self, plant: Plant, network: Network) -> None:
+        self.plant, self.network, self.normal = plant, network, network.normal
+        self.urgency = [0, *(URGENCY[each.priority] for each in plant.scenarios)]
+        self.unknown = len(plant.labels)
 
-    def follow(self, sights: list[Sight]) -> list[bool]:
-        """Take in the snapshots since each transient's last sight. Returns which go on."""
-        for sight in sights:
-            _reopen_after_gap(sight)
-        if followed := [sight for sight in sights if sight.transient.beam]:
-            self._extend(followed)
-        if doubted := list(filter(worth_searching, sights)):
-            for sight, proposal in zip(doubted, self.revise(doubted), strict=True):
-                sight.transient.searched = sight.tick
-                if _better(sight, proposal.verdict):
-                    self.adopt(sight, proposal)
-        return list(map(_goes_on, sights))
+    def follow(self, transient: Transient, now: Observation) -> Outcome:
+        former = transient.verdict
+        if former and not former.label and transient.has_baseline:
+            transient.opened = now.tick
+            transient.in_manoeuvre |= transient.candidates[0].variant in MOVING
+        if now.tick > transient.sliced:
+            transient.extend(now.tick, now.window, now.table, now.news)
+        posterior = self.posterior(transient, now)
+        posterior.refit()
+        if not transient.proven:
+            self._search_proposed(posterior, now, bool(former and former.sure and former.misfit <= 1))
+        fit = posterior.fit()
+        if not self._strained(posterior, fit):
+            transient.searches = transient.next_search = 0
+        elif now.news or now.tick >= transient.next_search:
+            posterior, fit = self._search_widely(posterior, fit, now)
+        transient.candidates = posterior.candidates
+        transient.verdict = verdict = self._verdict(posterior, fit, now)
+        self._prove(posterior, verdict, fit)
+        return self._outcome(posterior, verdict, now)
 
-    def _extend(self, sights: list[Sight]) -> None:
-        seen = latest(self.network, sights)
-        whole = np.isfinite(seen.noise).all(axis=(1, 2)).tolist()
-        due = [index for index, sight in enumerate(sights) if _due(sight, whole[index])]
-        if due:
-            self._update([sights[index] for index in due], seen.only(due))
-        self.check(sights, seen)
+    def next_look(self, transient: Transient, former: Verdict | None, news: bool) -> int:
+        """Slices lengthen with age, but a change of mind is looked at again at once."""
+        verdict, age = transient.verdict, transient.sliced - transient.opened
+        assert verdict
+        if not former or (verdict.label, verdict.sure) != (former.label, former.sure):
+            return transient.sliced + 1
+        length = age // 2 + 1 if verdict.sure else age // 5
+        if news:
+            length = min(length, 3)
+        elif not verdict.label:  # any further departure brings the look forward
+            length = 2 + (transient.sliced - transient.last_normal) // 2
+        return transient.sliced + max(min(length, int(tuning.SLICE_S / self.plant.period_s)), 1)
 
-    def _update(self, sights: list[Sight], seen: Slices) -> None:
-        """Multiply one slice's leaves into each beam."""
-        transients = [sight.transient for sight in sights]
-        beams = Beams.of([each.beam for each in transients if each.beam])
-        error = beams.shared_error(self.network, seen, np.array([t.temper() for t in transients]))
-        # The same errors come back in every slice, so they count for more as slices add up.
-        error *= np.array([[[1 + sight.age / 24]] for sight in sights], np.float32)
-        weights = np.array([sight.transient.weight(sight.tick) for sight in sights])
-        self.weigh(beams, seen, error, weights)
+    def posterior(self, transient: Transient, now: Observation) -> Posterior:
+        network, offsets, baseline = self.network, now.table[OFFSET], transient.baseline
+        noise = transient.noise
+        if now.doubted.any():  # it was caught some time after it failed
+            noise = np.where(now.doubted, np.float32(np.inf), noise)
+        rest, start = network.no_change, baseline - offsets
+        if not transient.has_baseline:
+            rest = self.normal.nearest(start + transient.latest()) - start
+        seen = Evidence(
+            transient.ticks, transient.changes, noise, network.stops - start, rest,
+            start, transient.has_baseline,
+        )
+        background = np.abs(offsets) if transient.has_baseline else network.no_change
+        odds = tuning.TREE_WEIGHT * np.log(now.tags + tuning.TREE_FLOOR)
+        return Posterior(network, transient, seen, background, odds.tolist())
 
-        evidence = np.array([each.evidence for each in transients])
-        rates = [[max((s.tick - s.transient.sliced) / (s.age + 1), 0.1)] for s in sights]
-        evidence += (np.array([sight.evidence for sight in sights]) - evidence) * rates
-        for sight, weight, mean in zip(sights, weights.tolist(), evidence, strict=True):
-            sight.transient.weighed_ticks += weight * sight.unseen
-            sight.transient.evidence = mean.copy()
+    def _search_proposed(self, posterior: Posterior, now: Observation, sure: bool) -> None:
+        """The leader's own sizes are searched again too, since a later sign can move the peak."""
+        transient, labels, leader = posterior.transient, self.network.labels, posterior.leader
+        proposed = (now.tags > tuning.PROPOSED * now.tags[1:].max(initial=0)) & (not sure)
+        held = {family for each in posterior.candidates for family in each.families}
+        own = posterior.labels(leader) if len(leader.families) == 1 else []
+        settled = held if leader.families else set()
+        families = [
+            family
+            for family in self.network.families
+            if labels[family] in own or (proposed[labels[family]] and family not in settled)
+        ]
+        if transient.verdict and not held:
+            posterior.consider_no_fault()
+        posterior.search(families, onsets(transient, transient.opened))
 
-        scores = beams.scores(np.array([each.temper() for each in transients]))
-        beams = beams.best(scores, NARROWEST, WIDEST)
-        verdicts = judge(self.network, sights, beams, evidence)
-        for transient, beam, verdict in zip(transients, beams, verdicts, strict=True):
-            transient.beam, transient.verdict = beam, verdict
+    def _strained(self, posterior: Posterior, fit: Fit) -> bool:
+        """Also where a fault needs a manoeuvre that began just when it did."""
+        transient, leader = posterior.transient, posterior.leader
+        sudden = leader.variant in MOVING and not (transient.in_manoeuvre or transient.proven)
+        return self._misfit(transient, fit) > tuning.STRAIN or (sudden and bool(leader.families))
 
-    def weigh(self, beams: Beams, seen: Slices, error: np.ndarray, weights: np.ndarray) -> None:
-        beams.log_likelihood += weights[beams.owners] * beams.fits(self.network, seen, error)
+    def _search_widely(
+        self, posterior: Posterior, fit: Fit, now: Observation
+    ) -> tuple[Posterior, Fit]:
+        transient, network = posterior.transient, self.network
+        moments = onsets(transient, now.tick)
+        if not transient.proven:
+            posterior.consider_no_fault()
+            posterior.search(network.families, moments)
+            fit = posterior.fit()
+        if self._strained(posterior, fit) and posterior.leader.families:
+            misfit = self._misfit(transient, fit)
+            wanted = min(1, 0.7 * misfit) if misfit > tuning.STRAIN else tuning.STRAIN
+            # Courses add up only while the plant answers in proportion.
+            attempts = self._with_second_fault, self._grown, self._with_motion
+            for attempt in attempts if posterior.leader.families[0] in network.additive else attempts[1:2]:
+                before = posterior.candidates
+                other = attempt(posterior, moments, now)
+                if other and self._misfit(transient, better := other.fit()) < wanted:
+                    posterior, fit = other, better
+                    if other.transient is not transient:
+                        transient.keep(slice(-len(other.seen.ticks), None))
+                        other.transient = transient
+                    break
+                posterior.candidates = before
+                posterior.refit()
+        in_vain = self._strained(posterior, fit)
+        transient.searches = (transient.searches + 1) * in_vain
+        transient.next_search = now.tick + int(1.6 ** min(transient.searches, 9)) * in_vain
+        return posterior, fit
 
-    def adopt(self, sight: Sight, proposal: Proposal) -> None:
-        transient, former, verdict = sight.transient, sight.transient.verdict, proposal.verdict
-        if sight.age <= transient.in_view_ticks or (former and former.label != verdict.label):
-            transient.early_misfit = verdict.misfit
-        transient.beam, transient.verdict = proposal.beam, verdict
-        transient.residuals, transient.oddness = proposal.residuals, proposal.oddness
-        verdict.strangeness = transient.strangeness(verdict.misfit, sight.tick, False)
-        transient.evidence, transient.weighed_ticks = sight.evidence, float(min(sight.age, WINDOW))
+    def _with_second_fault(
+        self, posterior: Posterior, moments: np.ndarray, now: Observation
+    ) -> Posterior | None:
+        """Beside the leader's fault. Then the first is sought again, as it was fitted to both."""
+        transient, network = posterior.transient, self.network
+        for turn in range(1 if transient.proven else 2):
+            leader = posterior.leader
+            labels = posterior.labels(leader)
+            if turn and len(labels) < 2:
+                return None
+            index = labels.index(transient.proven.label) if transient.proven else turn
+            others = [f for f in network.additive if network.labels[f] != labels[index]]
+            posterior.search(others, moments, one_fault(leader, index))
+        return posterior if len(posterior.leader.families) > 1 else None
+
+    def _with_motion(
+        self, posterior: Posterior, moments: np.ndarray, now: Observation
+    ) -> Posterior | None:
+        if not posterior.transient.has_baseline:
+            return None
+        variants = posterior.variants
+        posterior.consider_motion()
+        posterior.variants = variants
+        return posterior if posterior.leader.variant in MOVING else None
+
+    def _grown(
+        self, posterior: Posterior, moments: np.ndarray, now: Observation
+    ) -> Posterior | None:
+        """A leak that has grown looks, of late, like a larger one that began later."""
+        transient, network = posterior.transient, self.network
+        if not (transient.proven and transient.proven.size) or len(posterior.leader.families) > 1:
+            return None
+        label = transient.proven.label
+        recent = replace(transient, candidates=[])
+        recent.keep(slice(-3, None))
+        other = self.posterior(recent, now)
+        other.refit()
+        ages = (now.tick - transient.proven.onset) * np.geomspace(0.05, 1, 12)
+        other.search([f for f in network.families if network.labels[f] == label], now.tick - ages)
+        other.candidates = [each for each in other.candidates if each.families]
+        grown = other.candidates and other.finding(label, 1).size
+        return other if grown and grown[0] > transient.proven.size[2] else None
+
+    def _misfit(self, transient: Transient, fit: Fit) -> float:
+        """Until a name is proven, it has to explain the whole course."""
+        since = -1 if transient.proven else (transient.ticks > transient.last_normal).argmax()
+        return float(fit.misfits[since:].max())
+
+    def _verdict(self, posterior: Posterior, fit: Fit, now: Observation) -> Verdict:
+        transient, leader = posterior.transient, posterior.leader
+        misfit, proven = self._misfit(transient, fit), transient.proven
+        state = transient.baseline - now.table[OFFSET] + transient.latest()
+        if not leader.families and transient.has_baseline:
+            strays = self.normal.outside(state, scatter(now.table)) & ~now.doubted
+            misfit = max(misfit, 1.5 * (strays.sum() > 1))
+        probabilities = posterior.probabilities()
+        odds = 0 if proven else min(misfit, 1.5) ** 16
+        probabilities /= 1 + odds
+        probabilities[-1] = odds / (1 + odds)
+        present = np.flatnonzero(probabilities[1:-1] > 0.5).tolist()
+        likeliest = int(probabilities.argmax())
+        named = [each + 1 for each in present] or [likeliest] * (0 < likeliest < self.unknown)
+        faults = [posterior.finding(label, float(probabilities[label])) for label in named]
+        if proven:  # a misfit would spoil its size, and growth its onset
+            own = lambda new: replace(new, onset=proven.onset) if misfit <= 1 else proven  # noqa: E731
+            faults = [own(each) if each.label == proven.label else each for each in faults]
+        faults.sort(key=lambda each: (-self.urgency[each.label], each.onset))
+
+        age_s = (now.tick - transient.opened) * self.plant.period_s
+        doubt = min((1 - tuning.SURE) * (1 + 24 * (age_s / tuning.PATIENCE_S) ** 2), 1 - tuning.LIKELY)
+        plain = age_s >= tuning.FAINT_S or (
+            np.abs(transient.changes[-1] - posterior.seen.rest) > tuning.PLAIN * scatter(now.table)
+        ).any()
+        known = 1 - probabilities[-1]
+        sure = [e.label for e in faults if e.probability > (1 - doubt) * known and known > 0.9 and plain]
+        starts = self.network.courses.starts[list(leader.families)]
+        elsewhere = (np.abs(starts - posterior.seen.start) > tuning.TOLERANCE.violent).sum() > 2
+        trained = len(faults) < 2 and leader.variant <= SIMILAR
+        return Verdict(
+            probabilities,
+            faults[0].label if faults else likeliest,
+            faults[0].onset if faults else float(transient.last_normal),
+            faults,
+            sure,
+            misfit,
+            undecided=bool(plain and probabilities[1:-1].sum() > len(sure) + tuning.SURE),
+            unexplained=bool(proven) and misfit > 1 and not fit.violent,
+            familiar=misfit <= 1 and trained and not (elsewhere and transient.has_baseline),
+            has_baseline=transient.has_baseline,
+        )
+
+    def _prove(self, posterior: Posterior, verdict: Verdict, fit: Fit) -> None:
+        transient = posterior.transient
+        first = min(verdict.faults, key=lambda each: each.onset, default=None)
+        if transient.proven:
+            first = next(each for each in verdict.faults if each.label == transient.proven.label)
+        else:
+            age_s = (transient.sliced - transient.opened) * self.plant.period_s
+            ripe = age_s >= tuning.PROVEN_S / (4 if fit.violent else 1)
+            if not (first and ripe and first.label in verdict.sure):
+                return
+        transient.proven = first
+        holders = [each for each in transient.candidates if first.label in posterior.labels(each)]
+        transient.candidates = holders
+
+    def _outcome(self, posterior: Posterior, verdict: Verdict, now: Observation) -> Outcome:
+        transient, period_s = posterior.transient, self.plant.period_s
+        if verdict.probabilities[0] > tuning.LIKELY:
+            moving = posterior.leader.variant in MOVING
+            moved = np.abs(transient.changes[-1]) > tuning.MOVED * scatter(now.table)
+            # Little movement may be a fault's beginning, which a moving normal would swallow.
+            slight = moving and np.count_nonzero(moved) < tuning.MOVERS
+            plausible = verdict.probabilities[1:-1].sum() > math.exp(-tuning.PLAUSIBLE)
+            watched_s = (now.tick - transient.last_normal) * period_s
+            if watched_s < (tuning.PATIENCE_S if plausible else slight * tuning.LEARNING.settling_s):
+                return Outcome.OPEN
+            return Outcome.MANOEUVRE if moving else Outcome.NOTHING
+        settles = verdict.label == self.unknown or (
+            bool(verdict.faults)
+            and all(self.plant.scenarios[each.label - 1].settles for each in verdict.faults)
+            and not verdict.unexplained
+        )
+        settles &= (now.tick - transient.opened) * period_s >= tuning.SETTLED_S
+        if not ((settles or verdict.misfit > 1) and self._steady(transient, now, settles)):
+            transient.recovered = None
+        elif transient.recovered is None:
+            transient.recovered = now.tick
+        elif (now.tick - transient.recovered) * period_s >= tuning.RECOVERY_S:
+            return Outcome.SETTLED
+        return Outcome.OPEN
+
+    def _steady(self, transient: Transient, now: Observation, anywhere: bool) -> bool:
+        """Whether the plant stands where it stood, or with `anywhere` at any steady state."""
+        change, start = transient.latest(), transient.baseline - now.table[OFFSET]
+        moved = np.zeros_like(change)
+        if anywhere or not transient.has_baseline:
+            moved = self.normal.nearest(start + change) - start
+        slack = np.hypot(transient.baseline_error, scatter(now.table)) * tuning.TOLERANCE.errors
+        strays = np.abs(change - moved) > slack + tuning.TOLERANCE.share * np.abs(moved)
+        return strays.sum() + strays[self.network.believed].any() <= 1
 
 
-def _reopen_after_gap(sight: Sight) -> None:
-    """Its first signs stood beside the gap, and may have been given the wrong time."""
-    transient = sight.transient
-    opening = transient.sliced - transient.opened < OPENING_TICKS
-    if transient.beam and opening and sight.tick - transient.sliced > OPENING_TICKS:
-        # A copy, since earlier rows of the batch hold the same transient.
-        sight.transient = replace(transient, opened=sight.tick, beam=None, verdict=None)
-
-
-def _due(sight: Sight, whole: bool) -> bool:
-    """Whether a slice is worth multiplying in. A new loss is, since it calls for advice."""
-    former = sight.transient.verdict
-    newly_lost = former and former.size and not (whole or former.information.any())
-    return bool(newly_lost) or sight.transient.weight(sight.tick) > NEGLIGIBLE
-
-
-def _better(sight: Sight, verdict: Verdict) -> bool:
-    """The old beam remembers signs that have left the window. Only a far better fit replaces it."""
-    former = sight.transient.verdict
-    return not (former and sight.out_of_view) or verdict.misfit <= min(1, former.misfit / 2)
-
-
-def _goes_on(sight: Sight) -> bool:
-    transient, verdict = sight.transient, sight.transient.verdict
-    assert verdict
-    transient.sliced = sight.tick
-    if verdict.misfit <= 1:
-        transient.fitted = sight.tick
-    if verdict.strangeness > 1:
-        # Within the envelope, what no fault explains is a manoeuvre.
-        return sight.veiled or not sight.usual
-    return verdict.label != 0 and transient.recovered_ticks < RECOVERY_TICKS
+def onsets(transient: Transient, latest: int) -> np.ndarray:
+    """Where to look for an onset: at each slice up to `latest`, and within the gap before it."""
+    if not transient.has_baseline:
+        return transient.opened - FIRST_AGES
+    before = transient.ticks[transient.ticks < transient.opened - 0.5]
+    gap = transient.opened - before.max(initial=transient.last_normal)
+    within = transient.opened - gap * (np.array([0.4]) if gap < 3 else np.linspace(0.08, 0.8, 5))
+    return np.append(transient.ticks[transient.ticks < latest - 0.5], within)

@@ -1,125 +1,154 @@
-"""What is remembered about one transient on one unit, from its first sign."""
-
-from functools import cached_property
+"""What is remembered about one transient on one unit: its readings, and what they may mean."""
 
 import numpy as np
 from msgspec import Struct
 
-from monitor.models.severity.beam import Beam
+from monitor.models import tuning
+from monitor.models.calibration import (
+    COUNT,
+    DEADBAND,
+    NORMAL,
+    PERSISTENCE,
+    VARIANCE,
+    Normal,
+)
+from monitor.models.compiled import compiled
+from monitor.models.verdict import Finding, Verdict
 from monitor.models.windows import WINDOW
 
-TEMPER = 0.9  # the leaves are not quite independent, so their product is raised to this power
-OPENING_TICKS = 4
-FORMATIVE_TICKS = 24
-IN_VIEW_TICKS = 35  # up to this age, the window still holds the onset and what led up to it
-SETTLED = 0.997
-# After its early course, runs of one size drift too far apart for a misfit to be final. That
-# comes sooner in a transient that has thrown the plant far from where it was.
-EARLY_TICKS, SHORTEST_EARLY_TICKS = 60, 6
-PLAINLY_FAMILIAR, PLAINLY_STRANGE = 0.7, 1.15
+LEAD_IN = np.array([WINDOW, 30, 16, 8, 4, 2, 1, 0])  # the edges of the first slices, in ticks back
+EARLY_SLICES, RECENT_SLICES = 14, 5  # are never thinned out
 
 
-class Verdict(Struct):
-    probabilities: np.ndarray  # by label
-    label: int
-    fault: int  # the best hypothesis of that label
-    onset: float  # ticks
-    size: list[float] | None  # mean, low, high
-    information: np.ndarray  # by instrument; see `severity.information`
-    misfit: float = 0.0  # over 1, the unit has left the course that its fault took in training
-    strangeness: float = 0.0  # over 1, the transient cannot be given a trained scenario's name
+class Candidate(Struct, eq=False):
+    """A hypothesis: no fault, one or two, on a variant of the plant."""
+
+    families: tuple[int, ...]
+    variant: int
+    parameters: np.ndarray  # see `fitting`
+    variances: np.ndarray
+    score: float  # its posterior's logarithm, but for a constant
 
 
-class Transient(Struct, dict=True):
-    opened: int
-    earliest: int  # that its onset can have been
+class Transient(Struct):
+    opened: int  # the tick at which normal operation ceased to be the likeliest
+    last_normal: int  # that of the snapshot before the first departure
     baseline: np.ndarray
-    baseline_counts: np.ndarray  # all 0 where the monitor came too late to see the plant steady
-    residuals: np.ndarray  # the best hypothesis's, as a running mean
-    evidence: np.ndarray  # the trees' log-probabilities, as a running mean
-    beam: Beam | None = None
+    baseline_error: np.ndarray
+    has_baseline: bool  # not if the unit was first seen in this state
+    in_manoeuvre: bool
+    ticks: np.ndarray  # see `leaves.Evidence`
+    changes: np.ndarray
+    noise: np.ndarray
+    sliced: int  # the newest tick in a slice
+    candidates: list[Candidate] = []  # best first
     verdict: Verdict | None = None
-    sliced: int = 0  # the last tick that the beam has seen
-    searched: int = 0
-    fitted: int = -WINDOW  # the last tick at which the verdict explained the readings
-    oddness: float = 0.0  # the misfit of its first snapshots, which is never forgotten
-    early_misfit: float = 0.0  # the worst of its early course, under the present beam
-    early_ticks: int = EARLY_TICKS
-    recovered_ticks: int = 0
-    weighed_ticks: float = 0.0
-    signs: np.ndarray | None = None  # the instruments that showed it, when each was last read
+    proven: Finding | None = None  # the fault that has earned its name for good
+    next_search: int = 0
+    searches: int = 0  # in vain, one after another
+    recovered: int | None = None  # the tick since which the plant has looked normal
 
     @classmethod
     def opening(
         cls,
         tick: int,
-        earliest: int,
-        baseline: np.ndarray,
-        counts: np.ndarray,
-        evidence: np.ndarray,
+        elapsed: int,
+        window: np.ndarray,
+        table: np.ndarray,
+        normal: Normal,
+        in_manoeuvre: bool,
     ) -> "Transient":
-        return cls(tick, earliest, baseline, counts, np.zeros(len(counts)), evidence)
+        """`table` is the unit's calibration, and `window` ends with the snapshot at `tick`."""
+        baseline, error = _baseline(window, table, normal.spread, not in_manoeuvre)
+        error = np.hypot(error, tuning.LEARNING.wander * (normal.highs > -np.inf), dtype=np.float32)
+        slices = _slices(window, tick, LEAD_IN, baseline, table)
+        ticks, _, noise = slices
+        if in_manoeuvre:
+            noise += (tuning.RAMP_SPEED * (tick - 1 - ticks[:, None]).clip(0) * normal.steps) ** 2
+        known = bool(table[COUNT].any())
+        return cls(tick, tick - elapsed, baseline, error, known, in_manoeuvre, *slices, tick)
 
-    @cached_property
-    def _baseline_readings(self) -> float:
-        return float(self.baseline_counts.max())
+    @classmethod
+    def resumed(
+        cls, tick: int, opened: int, window: np.ndarray, table: np.ndarray, normal: Normal
+    ) -> "Transient":
+        """One that other models opened, of which only the window and the normal are left."""
+        baseline, error = _baseline(window, table, normal.spread, False)
+        slices, known = _slices(window, tick, LEAD_IN, baseline, table), bool(table[COUNT].any())
+        return cls(opened, opened - 1, baseline, error, known, False, *slices, tick)
 
-    @property
-    def witnessed(self) -> bool:
-        return self._baseline_readings > 0
+    def extend(self, tick: int, window: np.ndarray, table: np.ndarray, news: bool) -> None:
+        """Take in the rows since the last slice as one, but for the newest if it brings `news`."""
+        unseen = min(tick - self.sliced, WINDOW)
+        edges = np.array([unseen, 1, 0] if news and unseen > 1 else [unseen, 0])
+        new = _slices(window, tick, edges, self.baseline, table)
+        old = self.ticks, self.changes, self.noise
+        self.ticks, self.changes, self.noise = map(np.concatenate, zip(old, new, strict=True))
+        self.sliced = tick
+        while len(self.ticks) > tuning.MOST_SLICES:
+            ages = np.log(np.maximum(self.ticks[EARLY_SLICES - 1 :] - self.opened, 0) + 1)
+            crowded = (ages[2:] - ages[:-2])[: 1 - RECENT_SLICES].argmin() + EARLY_SLICES
+            self.keep(np.arange(len(self.ticks)) != crowded)
 
-    @property
-    def in_view_ticks(self) -> int:
-        return min(IN_VIEW_TICKS, self.early_ticks)
+    def keep(self, slices: np.ndarray | slice) -> None:
+        self.ticks, self.changes = self.ticks[slices], self.changes[slices]
+        self.noise = self.noise[slices]
 
-    def temper(self) -> float:
-        """The baseline's error repeats in every slice, so it caps what more slices can tell."""
-        worth = max(self._baseline_readings, 12) if self.witnessed else 3
-        return TEMPER * worth / (worth + self.weighed_ticks)
+    def latest(self) -> np.ndarray:
+        """Each instrument's change when it was last read, so that losing a sign hides nothing."""
+        read = np.isfinite(self.noise)
+        return self.changes[len(read) - 1 - read[::-1].argmax(axis=0), np.arange(read.shape[1])]
 
-    def tree_weight(self) -> float:
-        """The trees know no baseline, so they count for less as the onset leaves their view."""
-        return 1 / (1 + self.weighed_ticks / 10) if self.witnessed else 1
 
-    def sharpness(self) -> float:
-        """The power that calibrates the odds between faults, as measured on faint training runs.
+@compiled
+def _baseline(
+    window: np.ndarray, table: np.ndarray, spread: np.ndarray, held: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The normal as it was before the window, which a faint fault may have touched."""
+    baseline, error = table[NORMAL].copy(), spread.copy()
+    for i in range(len(baseline)):
+        variance, rounding = table[VARIANCE, i], table[DEADBAND, i] ** 2 / 3
+        count, total = table[COUNT, i], 0.0
+        for row in range(len(window) - 1):
+            miss = window[row, i] - baseline[i]
+            if miss**2 < 25 * (variance + rounding):
+                count, total = count - 1, total + miss
+        if held and count >= 5:
+            baseline[i] -= total / count
+            variance *= min(table[PERSISTENCE, i] / count, 1)
+        if table[COUNT, i]:
+            error[i] = np.sqrt(variance + rounding)
+    return baseline, error
 
-        Heavy tails waste evidence when the baseline is known. When it is not, the trees and the
-        network both count one and the same calibration bias.
-        """
-        return 1.7 - 0.7 * self.tree_weight() if self.witnessed else 0.4
 
-    def size_temper(self) -> float:
-        """Neighbouring sizes share most of their model error, so it does not average out."""
-        return 0.7 if self.witnessed else 0.4
-
-    def weight(self, tick: int) -> float:
-        """The leaves' errors persist, so once the scenario is settled, later slices count less."""
-        settled = self.verdict and self.verdict.probabilities[self.verdict.label] > SETTLED
-        formative = min(FORMATIVE_TICKS, self.early_ticks)
-        return min(1, (formative / (tick - self.opened + 1)) ** 2) if settled else 1
-
-    def note(self, misfit: float, tick: int, violent: bool) -> None:
-        age = tick - self.opened
-        if age < self.early_ticks:
-            self.early_misfit = max(self.early_misfit, misfit)
-            if violent and age >= SHORTEST_EARLY_TICKS:
-                self.early_ticks = age
-
-    def proven(self, tick: int) -> bool:
-        """Whether the verdict fitted the whole early course."""
-        return tick - self.opened >= self.early_ticks and self.early_misfit < PLAINLY_FAMILIAR
-
-    def strangeness(self, misfit: float, tick: int, excused: bool) -> float:
-        """A proven name survives a late misfit, if nothing else speaks against it."""
-        if self.witnessed and self.early_misfit > PLAINLY_STRANGE:
-            misfit = max(misfit, self.early_misfit)
-        elif self.proven(tick):
-            misfit *= not excused
-        return max(misfit, self.oddness)
-
-    def next_tick(self) -> int:
-        """Slices lengthen as the transient ages, and end on round ages."""
-        age = self.sliced - self.opened + 1
-        length = 1 if age < 9 else 3 if age < 30 else 6 if age < EARLY_TICKS else 12
-        return self.sliced + length - age % length
+@compiled
+def _slices(
+    window: np.ndarray, tick: int, edges: np.ndarray, baseline: np.ndarray, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean of the rows between each two edges, where there are any."""
+    count, made = window.shape[1], 0
+    ticks = np.empty(len(edges) - 1)
+    changes, noise = np.empty((len(ticks), count), "f4"), np.empty((len(ticks), count), "f4")
+    readings, sums, squares = np.empty(count), np.empty(count), np.empty(count)
+    for k in range(len(ticks)):
+        for i in range(count):
+            readings[i] = sums[i] = squares[i] = 0
+        total, lags = 0, 0
+        for lag in range(edges[k + 1], edges[k]):
+            for i in range(count):
+                change = window[-1 - lag, i] - baseline[i]
+                if change == change:
+                    readings[i] += 1
+                    sums[i] += change
+                    squares[i] += change * change
+                    total, lags = total + 1, lags + lag
+        for i in range(count if total else 0):
+            n, variance = max(readings[i], 1), table[VARIANCE, i]
+            changes[made, i] = sums[i] / n
+            # The mean of a course that bends is not its middle.
+            bend = max(squares[i] / n - (sums[i] / n) ** 2 - 2 * variance, 0) / 30
+            variance = variance * min(table[PERSISTENCE, i] / n, 1) + table[DEADBAND, i] ** 2 / 3
+            noise[made, i] = variance + bend if readings[i] else np.inf
+        if total:
+            ticks[made], made = tick - lags / total, made + 1
+    return ticks[:made], changes[:made], noise[:made]

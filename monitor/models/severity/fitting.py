@@ -1,0 +1,184 @@
+"""Finds a hypothesis's size, onset and pace, and integrates over them.
+
+A grid search finds the peak's neighbourhood, Gauss-Newton steps climb it, and its curvature gives
+the evidence and the size's variance (Laplace's approximation). The parameters are the logarithm of
+the pace, then each fault's place among its family's sizes and its onset in ticks.
+"""
+
+import math
+
+import numpy as np
+
+from monitor.models.compiled import compiled
+from monitor.models.severity.leaves import Covariance, Evidence, log_likelihood, standardise
+from monitor.models.severity.network import Courses, add_course
+
+STEPS = 8
+CLOSE_ENOUGH = 0.05  # nats that another step would gain
+ONSET_SPREAD = 100  # ticks; it bounds the integral where the readings say nothing of the onset
+
+
+@compiled
+def expect(
+    courses: Courses,
+    seen: Evidence,
+    families: np.ndarray,
+    parameters: np.ndarray,
+    out: np.ndarray,
+    slopes: bool,
+) -> None:
+    """The expected changes in `out[0]`, and with `slopes` their derivatives in the rest."""
+    depth, slices, count = out.shape
+    for k in range(slices):
+        for i in range(count):
+            out[0, k, i] = seen.rest[i]
+        if len(families) and not seen.has_baseline:
+            for i in range(count):
+                out[0, k, i] = courses.starts[families[0], i] - seen.start[i]
+    for layer in range(1, depth if slopes else 1):
+        for k in range(slices):
+            for i in range(count):
+                out[layer, k, i] = 0
+    pace = math.exp(parameters[0])
+    for n in range(len(families)):
+        place, onset = parameters[1 + 2 * n], parameters[2 + 2 * n]
+        layer = 2 + 2 * n if slopes else 0
+        add_course(courses, courses.means, families[n], place, onset, pace, seen.ticks, out, layer)
+    for k in range(slices):
+        for layer in range(1, depth if slopes else 1):
+            for i in range(count):
+                free = seen.stops[0, i] <= out[0, k, i] <= seen.stops[1, i]
+                out[layer, k, i] = out[layer, k, i] if free else 0
+        for i in range(count):
+            out[0, k, i] = min(max(out[0, k, i], seen.stops[0, i]), seen.stops[1, i])
+
+
+@compiled
+def weigh(
+    courses: Courses,
+    seen: Evidence,
+    spread: Covariance,
+    families: np.ndarray,
+    parameters: np.ndarray,
+    work: np.ndarray,
+    bases: np.ndarray,
+) -> float:
+    """A hypothesis's log-likelihood. `work` has a layer, and one for each derivative wanted."""
+    expect(courses, seen, families, parameters, work, len(work) > 1)
+    for k in range(work.shape[1]):
+        for i in range(work.shape[2]):
+            work[0, k, i] = seen.changes[k, i] - work[0, k, i]
+    return log_likelihood(work[0], spread, bases)
+
+
+@compiled
+def search(
+    courses: Courses,
+    seen: Evidence,
+    spread: Covariance,
+    families: np.ndarray,
+    parameters: np.ndarray,
+    places: np.ndarray,
+    onsets: np.ndarray,
+) -> float:
+    """Move the last fault to the best of `places` and `onsets`, and return its log-likelihood."""
+    slices, count = seen.changes.shape
+    work, bases = np.empty((1, slices, count), np.float32), np.empty(count, np.float32)
+    best, best_place, best_onset = -np.inf, places[0], onsets[0]
+    for place in places:
+        for onset in onsets:
+            parameters[-2], parameters[-1] = place, onset
+            fit = weigh(courses, seen, spread, families, parameters, work, bases)
+            if fit > best:
+                best, best_place, best_onset = fit, place, onset
+    parameters[-2], parameters[-1] = best_place, best_onset
+    return best
+
+
+@compiled
+def climb(
+    courses: Courses,
+    seen: Evidence,
+    spread: Covariance,
+    families: np.ndarray,
+    parameters: np.ndarray,
+    variances: np.ndarray,
+    pace_spread: float,
+    temper: float,
+) -> float:
+    """Move `parameters` to the peak, and fill their `variances`.
+
+    Returns the log of the tempered likelihood's integral over places, onsets and the pace's prior.
+    """
+    (slices, count), size = seen.changes.shape, len(parameters)
+    work, bases = np.empty((1 + size, slices, count), np.float32), np.empty(count, np.float32)
+    scratch, normal = np.empty(count, np.float32), np.empty((size, size + 1))
+    trial, step = np.empty(size), np.empty(size)
+    lows, highs, prior = np.empty(size), np.empty(size), np.empty(size)
+    lows[0], highs[0], prior[0] = -3 * pace_spread, 3 * pace_spread, pace_spread**-2
+    for n in range(len(families)):
+        lows[1 + 2 * n], highs[1 + 2 * n] = courses.bounds[families[n]]
+        prior[1 + 2 * n] = 2 * math.pi / (highs[1 + 2 * n] - lows[1 + 2 * n] + 1) ** 2
+        lows[2 + 2 * n], highs[2 + 2 * n] = -np.inf, seen.ticks[-1] - 0.05
+        prior[2 + 2 * n] = ONSET_SPREAD**-2.0
+    for p in range(size):
+        step[p] = 0
+    best, log_volume, share = -np.inf, 0.0, 1.0
+    for _ in range(STEPS):
+        for p in range(size):
+            trial[p] = min(max(parameters[p] + share * step[p], lows[p]), highs[p])
+        fit = temper * weigh(courses, seen, spread, families, trial, work, bases)
+        fit -= prior[0] * trial[0] ** 2 / 2
+        if fit <= best:
+            share *= 0.3
+            if share < 0.05:
+                break
+            continue
+        gained, best, share = fit - best, fit, min(2 * share, 1)
+        for i in range(count):  # each leaf's weight under the Student t
+            bases[i] = 2 * temper * spread.power / (spread.degrees[i] * bases[i])
+        for p in range(size):
+            parameters[p] = trial[p]
+            standardise(work[1 + p], spread, scratch)
+            for q in range(-1, p + 1):
+                for i in range(count):
+                    scratch[i] = 0
+                for k in range(slices):
+                    for i in range(count):
+                        scratch[i] += work[1 + p, k, i] * work[1 + q, k, i]
+                total = 0.0
+                for i in range(count):
+                    total += scratch[i] * bases[i]
+                normal[p, q] = total  # the last column takes the gradient
+                if q >= 0:
+                    normal[q, p] = total
+            normal[p, p] += prior[p]
+        normal[0, -1] -= prior[0] * trial[0]
+        for p in range(size):
+            step[p] = normal[p, -1]
+        log_volume = ((size - 1) * math.log(2 * math.pi) + math.log(prior[0]) - _sweep(normal)) / 2
+        promised = 0.0
+        for p in range(size):
+            promised += step[p] * normal[p, -1] / 2
+            step[p], variances[p] = normal[p, -1], normal[p, p]
+        if min(promised, gained) < CLOSE_ENOUGH:
+            break
+    return best + log_volume
+
+
+@compiled
+def _sweep(system: np.ndarray) -> float:
+    """Gauss-Jordan in place: [A b] becomes [inverse(A) solution]. Returns log det A."""
+    log_determinant = 0.0
+    for p in range(len(system)):
+        pivot = max(system[p, p], 1e-9)
+        log_determinant += math.log(pivot)
+        system[p, p] = 1
+        for column in range(system.shape[1]):
+            system[p, column] /= pivot
+        for row in range(len(system)):
+            if row != p:
+                factor, system[row, p] = system[row, p], 0
+                for column in range(system.shape[1]):
+                    system[row, column] -= factor * system[p, column]
+    return log_determinant

@@ -1,0 +1,27 @@
+"""What the models conclude about a transient. Labels are numbered as in `Plant.labels`."""
+
+import numpy as np
+from msgspec import Struct
+
+
+class Finding(Struct):
+    """One fault of a verdict."""
+
+    label: int
+    probability: float
+    onset: float  # ticks
+    size: tuple[float, float, float] | None = None  # mean, low, high
+    restore: int | None = None  # the lost instrument that would tell most about the size
+
+
+class Verdict(Struct):
+    probabilities: np.ndarray  # that each label is present; the last is unknown
+    label: int
+    onset: float  # ticks; of that label
+    faults: list[Finding]  # most serious first
+    sure: list[int]  # the labels that call for an alarm
+    misfit: float = 0  # over 1, the readings have left the course that the faults took in training
+    undecided: bool = False  # a further fault is plain, but not which one
+    unexplained: bool = False  # there is more to it than the named faults
+    familiar: bool = False  # a training run took this course
+    has_baseline: bool = True  # not if the unit was first seen in this state
