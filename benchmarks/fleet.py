@@ -10,9 +10,9 @@ import numpy as np
 
 from export.data.dataset import list_entries
 from export.data.manifest import Entry
+from monitor.kafka.writing import Keyed
 from monitor.messages import NORMAL, Snapshot
 from monitor.plant import Plant
-from monitor.service.records import Keyed
 from producers.files.recordings import Recording, read
 from producers.simulation.faults import with_noise
 from tools.traffic import keyed

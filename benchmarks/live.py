@@ -12,7 +12,8 @@ import numpy as np
 
 from benchmarks.fleet import CALM_ROUNDS, MIXES, Fleet
 from benchmarks.rig import Rig, Table, Topics, cpu_s, memory_mb, open_topics
-from monitor.service.records import UNIT_KEY, Keyed
+from monitor.kafka.writing import Keyed
+from monitor.service.records import UNIT_KEY
 from tools import traffic
 from tools.workers import PATIENCE_S, Worker
 

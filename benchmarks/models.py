@@ -14,7 +14,7 @@ from monitor.bundle import onnx_function
 from monitor.engine import Engine
 from monitor.messages import Snapshot
 from monitor.models.windows import WINDOW
-from monitor.service.inbox import BATCH
+from monitor.service.worker import BATCH
 from producers import offline
 from producers.files.recordings import Recording
 from producers.simulation.faults import with_noise

@@ -17,9 +17,9 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from benchmarks.fleet import Library
 from monitor.bundle import Bundle
 from monitor.kafka.connection import Connection
-from monitor.service.records import Keyed
+from monitor.kafka.writing import Keyed
 from monitor.service.settings import Settings
-from tools import traffic
+from tools import clients, traffic
 from tools.workers import PATIENCE_S
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Topics:
 @asynccontextmanager
 async def open_topics(connection: Connection) -> AsyncIterator[Topics]:
     await connection.create_topics()
-    async with connection.producer() as producer, connection.consumer() as consumer:
+    async with clients.producer(connection) as producer, clients.consumer(connection) as consumer:
         yield Topics(connection, producer, consumer)
 
 

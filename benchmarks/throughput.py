@@ -15,7 +15,7 @@ from benchmarks.rig import Rig, Table, child, cpu_s, open_topics
 from monitor.kafka.connection import Connection
 from monitor.service.settings import Settings
 from tools import traffic
-from tools.workers import Worker, until
+from tools.workers import Worker, balanced
 
 ROUNDS = CALM_ROUNDS + 20
 CHECKPOINT_S = 5  # Quix's default. With the worker's own 30 s, no unit would be saved in the run
@@ -93,6 +93,5 @@ async def _running(
     with ExitStack() as stack:
         start = partial(Worker, connection, checkpoint_s=CHECKPOINT_S)
         workers = [stack.enter_context(start()) for _ in range(contender.workers)]
-        for each in workers:
-            await until(partial(each.owns, Settings.partitions // len(workers)), "equal shares")
+        await balanced(workers, Settings.partitions)
         yield [each.process for each in workers]

@@ -28,7 +28,7 @@ class Demo:
         site = site or load_site(None, exercise.plant)
         self.exercise = exercise
         self._silence_s = SILENT_PERIODS * exercise.plant.period_s
-        self.feed = Feed(exercise.bundle, self._silence_s, site)
+        self.feed = Feed(exercise.bundle, site)
         self.fleet = Fleet(site.plant, LEAST_STALE_S)
         self.board = Board(exercise.bundle, self.fleet)
 

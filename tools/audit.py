@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import msgspec
@@ -67,10 +67,10 @@ async def audit(
     ]
     return Audit(
         Tally.of(assessments, published),
-        Tally.of(_encoded(alerts), _encoded(committed)),
-        Tally.of(_encoded(alerts), _encoded(await _alerts(connection, committed=False))),
+        Tally.of(_encoded(alerts), _encoded(chain(*committed))),
+        Tally.of(_encoded(alerts), _encoded(chain(*await _alerts(connection, committed=False)))),
         Tally.of(broken, [(each.partition, each.offset) for each in rejections]),
-        _by_unit(alerts) == _by_unit(committed),
+        all(_in_order(each, alerts) for each in committed),
     )
 
 
@@ -84,15 +84,20 @@ def _offline(bundle: Bundle, sent: list[Snapshot]) -> tuple[list[int], list[Aler
     return assessments, alerts
 
 
-async def _alerts(connection: Connection, committed: bool) -> list[Alert]:
-    records = records_of(connection, "alerts", committed)
-    alerts = [msgspec.json.decode(each.value, type=Alert) async for each in records]
-    return [each for each in alerts if each.kind != "feed"]
+async def _alerts(connection: Connection, committed: bool) -> list[list[Alert]]:
+    """Each partition's. Those about the feed are in no assessment, so they are left out."""
+    partitions: dict[int, list[Alert]] = {}
+    async for record in records_of(connection, "alerts", committed):
+        if (alert := msgspec.json.decode(record.value, type=Alert)).kind != "feed":
+            partitions.setdefault(record.partition, []).append(alert)
+    return list(partitions.values())
 
 
-def _encoded(alerts: list[Alert]) -> list[bytes]:
+def _encoded(alerts: Iterable[Alert]) -> list[bytes]:
     return [msgspec.json.encode(each) for each in alerts]
 
 
-def _by_unit(alerts: list[Alert]) -> list[bytes]:
-    return _encoded(sorted(alerts, key=lambda each: each.unit))
+def _in_order(some: list[Alert], expected: list[Alert]) -> bool:
+    some, expected = (sorted(each, key=lambda alert: alert.unit) for each in (some, expected))
+    coming = iter(expected)
+    return all(each in coming for each in some)

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from monitor.bundle import Bundle, load_bundle
 from monitor.kafka.connection import Connection
 from monitor.messages import NORMAL, Snapshot
-from tools import traffic
+from tools import clients, traffic
 from tools.broker import Broker
 from tools.workers import Worker, until
 
@@ -80,7 +80,7 @@ async def soak(connection: Connection, snapshots: int, units: int, seed: int) ->
             return not await worker.total("corewatch_units")
 
         await worker.ready()
-        async with connection.producer() as producer:
+        async with clients.producer(connection) as producer:
             for sample in range(1, SAMPLES + 1):
                 await traffic.publish(producer, connection, itertools.islice(source, step))
                 await until(partial(assessed, (sample - 1) * step), "the worker to keep up")

@@ -11,11 +11,12 @@ from aiokafka.structs import RecordMetadata
 
 from monitor.bundle import Bundle
 from monitor.kafka.connection import Connection
+from monitor.kafka.reading import extents
+from monitor.kafka.writing import Keyed
 from monitor.messages import NORMAL, Snapshot
-from monitor.service.records import Keyed
-from monitor.service.settings import Settings
 from producers.files.recordings import Recording
 from producers.simulation.drills import drill, sizes
+from tools import clients
 from tools.workers import until
 
 
@@ -56,10 +57,23 @@ async def publish(
 async def records_of(
     connection: Connection, topic: str, committed: bool = True
 ) -> AsyncIterator[ConsumerRecord]:
-    for partition in range(Settings.partitions):
-        async for records in connection.read(topic, partition, committed=committed):
-            for record in records:
-                yield record
+    """All that the topic holds now, as another client reads it, one partition after another."""
+    ends = await ends_of(connection, topic, committed)
+    async with clients.consumer(connection, committed, fetch_max_wait_ms=20) as consumer:
+        for place, end in ends.items():
+            consumer.assign([place])
+            while end and await consumer.position(place) < end:
+                for record in (await consumer.getmany(timeout_ms=20)).get(place, ()):
+                    yield record
+
+
+async def ends_of(
+    connection: Connection, topic: str, committed: bool = True
+) -> dict[TopicPartition, int]:
+    async with connection.cluster(topic) as cluster:
+        found = await extents(cluster, cluster.places(topic), past_open=not committed)
+    name = connection.topic(topic)
+    return {TopicPartition(name, place.partition): each.end for place, each in found.items()}
 
 
 async def checkpointed_units(connection: Connection) -> set[bytes]:
@@ -70,9 +84,9 @@ async def checkpointed_units(connection: Connection) -> set[bytes]:
 
 async def drained(connection: Connection) -> None:
     """Wait until the checkpoints cover every snapshot published so far."""
-    places = [TopicPartition(connection.topic("snapshots"), n) for n in range(Settings.partitions)]
-    async with connection.consumer() as consumer, connection.admin() as admin:
-        ends = await consumer.end_offsets(places)
+    ends = await ends_of(connection, "snapshots", committed=False)
+    places = list(ends)
+    async with clients.admin(connection) as admin:
 
         async def covered() -> bool:
             group = connection.topic_prefix

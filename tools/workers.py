@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -32,10 +32,23 @@ async def until(condition: Callable[[], Any], what: str, patience_s: float = PAT
     raise TimeoutError(f"waited {patience_s:g} s for {what}")
 
 
-class Worker:
-    """Keyword arguments become options: silence_s=2 is --silence-s 2."""
+async def balanced(workers: Sequence["Worker"], partitions: int) -> None:
+    async def even() -> bool:
+        shares = [await each.share() for each in workers]
+        return sum(shares) == partitions and max(shares) - min(shares) <= 1
 
-    def __init__(self, connection: Connection, **options: object) -> None:
+    await until(even, "even shares of the partitions")
+
+
+class Worker:
+    """Keyword arguments become options: silence_s=2 is --silence-s 2.
+
+    `checkout` is the folder of another version of Corewatch, to run in place of this one.
+    """
+
+    def __init__(
+        self, connection: Connection, checkout: Path | None = None, **options: object
+    ) -> None:
         options = {"broker": connection.broker, "topic_prefix": connection.topic_prefix} | options
         variables = {f"COREWATCH_{name.upper()}": str(value) for name, value in options.items()}
         self._folder = tempfile.TemporaryDirectory()
@@ -43,6 +56,7 @@ class Worker:
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "corewatch", "serve", "--port", "0"],
+                cwd=checkout,
                 env=os.environ | variables,
                 stdout=log,
                 stderr=log,
@@ -92,9 +106,9 @@ class Worker:
     async def total(self, name: str) -> float:
         return sum((await self.series(name)).values())
 
-    async def owns(self, partitions: int) -> bool:
-        owned = await self.series("corewatch_lag_records")
-        return len(owned) == partitions and await self.is_ready()
+    async def share(self) -> int:
+        """How many partitions it is working on."""
+        return len(await self.series("corewatch_lag_records")) if await self.is_ready() else 0
 
     async def exit_status(self) -> int:
         await until(lambda: self.process.poll() is not None, "the worker to exit")

@@ -23,7 +23,7 @@ def command(
         int, Option(min=1, max=1000, help="For new topics. No more workers than this get work.")
     ] = Settings.partitions,
     max_units: Annotated[
-        int, Option(min=1, help="Reject new units while holding this many.")
+        int, Option(min=1, help="Reject new units while this many are live.")
     ] = Settings.max_units,
     detailed_units: Annotated[
         int, Option(min=0, help="How many units get metrics for each instrument.")
@@ -36,7 +36,7 @@ def command(
     ] = Settings.session_s,
     silence_s: Annotated[
         float | None,
-        Option(min=1, help="Raise a feed alert after this long. [default: 3 periods, or 30]"),
+        Option(min=1, help="Raise a feed alert after this long. [default: by its pace]"),
     ] = Settings.silence_s,
     forget_s: Annotated[
         float, Option(min=0, help="Forget a unit this long after its feed alert.")
@@ -58,7 +58,7 @@ def command(
     in_force = load_site(site, models.plant)
 
     async def serve_and_exit() -> None:
-        # All is committed by now. Python would wait for Faust's thread, which a rebalance can hold.
+        # All is committed by now. Faust's agent would wait for its fetch.
         os._exit(await serve(connection, models, Settings(**tuning), in_force))
 
     asyncio.run(serve_and_exit())

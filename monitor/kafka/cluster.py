@@ -9,8 +9,10 @@ import random
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
 
+from aiokafka.client import CoordinationType
 from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.errors import KafkaConnectionError, KafkaError, for_code
+from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from monitor.errors import InputError
 from monitor.kafka.metadata import Address, Describe, Metadata, Topic, parse
@@ -22,10 +24,11 @@ REFRESH_S = 2
 HEAD_START_S = 0.5  # of the broker that is asked for the metadata first
 RETRY_S = 0.1
 NOT_AUTHORIZED = 29
-PASSING = {51, 55, 74, 75, 78, 89}  # errors that Kafka wants retried, though aiokafka does not
+NOT_ATTEMPTED = 55
+PASSING = {51, 74, 75, 78, 89}  # errors that Kafka wants retried, though aiokafka does not
 
 # A broker answers a socket's requests in order, so those that may wait have sockets of their own.
-Lane = Literal["metadata", "fetch", "write", "other"]
+Lane = Literal["metadata", "fetch", "watch", "write", "group", "read", "other"]
 T = TypeVar("T")
 
 
@@ -49,6 +52,7 @@ class Cluster:
         self._topics = {name: topic for topic, name in self.names.items()}
         self._seeds = {(host, port) for host, port, _ in collect_hosts(connection.servers)}
         self._links: dict[tuple[Address, Lane], asyncio.Task[AIOKafkaConnection]] = {}
+        self._coordinators: dict[tuple[CoordinationType, str], Address] = {}
         self._tasks: set[asyncio.Task] = set()
         self._refreshing: asyncio.Task | None = None
 
@@ -155,6 +159,25 @@ class Cluster:
             others = set()
         raise KafkaConnectionError("; ".join(sorted(causes)))
 
+    async def ask_coordinator(
+        self, kind: CoordinationType, name: str, request: Any, lane: Lane = "other"
+    ) -> Any:
+        """Ask the broker that is in charge of a group or a transactional id, until it answers."""
+
+        async def attempt() -> Any:
+            if not (address := self._coordinators.pop((kind, name), None)):
+                found = await self.ask_anyone(FindCoordinatorRequest(name, kind))
+                if found.error_code:
+                    raise error_of(found.error_code, name)
+                address = found.host, found.port
+            response = await self.ask(address, request, lane)
+            if passing := [code for code in error_codes(response) if is_passing(code)]:
+                raise error_of(passing[0], name)
+            self._coordinators[kind, name] = address
+            return response
+
+        return await self.insist(attempt)
+
     async def insist(self, attempt: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Try until it works, or fails in a way that will not pass."""
         while True:
@@ -185,6 +208,7 @@ class Cluster:
             return
         departed = self.metadata.brokers - metadata.brokers
         self.metadata, self.trouble = metadata, None
+        self._coordinators = {k: at for k, at in self._coordinators.items() if at not in departed}
         for key in [key for key in self._links if key[0] in departed]:
             self._hang_up(key)
 
@@ -201,6 +225,13 @@ class Cluster:
 
 def _is_open(link: asyncio.Task[AIOKafkaConnection]) -> bool:
     return not link.cancelled() and not link.exception() and link.result().connected()
+
+
+def error_codes(response: Any) -> list[int]:
+    """A coordinator's, for the whole request or for its partitions."""
+    codes = [code for _, parts in getattr(response, "errors", ()) for _, code in parts]
+    codes.append(getattr(response, "error_code", 0))
+    return [code for code in codes if code not in (0, NOT_ATTEMPTED)]  # that comes with another
 
 
 def error_of(code: int, subject: object) -> KafkaError:

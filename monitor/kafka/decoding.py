@@ -31,6 +31,9 @@ class Reason(StrEnum):
     TOO_MANY_TAGS = "too-many-tags"
     NO_KNOWN_TAG = "no-known-tag"
     TOO_MANY_UNITS = "too-many-units"
+    NOT_SECONDS = "not-seconds"
+    FAILED = "failed"
+    EXPIRED = "expired"
 
 
 class Unusable(Exception):

@@ -64,7 +64,9 @@ class Publisher:
         return self._confirmed
 
     async def send(self, snapshot: Snapshot) -> None:
-        self._size = max(self._size, len(self._cluster.topic("snapshots").leaders))
+        if (size := len(self._cluster.topic("snapshots").leaders)) > self._size:
+            await self.flush()  # a unit's records on its new partition must be the later ones
+            self._size = size
         key = snapshot.unit.encode()
         place = Place("snapshots", partition_of(key, self._size))
         receipt = self._writer.write(place, [(key, msgspec.json.encode(snapshot))])

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncGenerator, Iterable, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from aiokafka.errors import KafkaError, OffsetOutOfRangeError
@@ -35,6 +37,18 @@ class Fetched(NamedTuple):
     end: int  # it lies before any open transaction
     asked_at: float  # on the wall clock; the partition had nothing past `end` then
     expired: int = 0  # offsets from `start` on that the broker has deleted
+
+    def cut(self, count: int) -> list["Fetched"]:
+        """The same, as up to this many answers in a row."""
+        size = math.ceil(len(self.records) / count)
+        if size == len(self.records):
+            return [self]
+        pieces = [self.records[at : at + size] for at in range(0, len(self.records), size)]
+        bounds = pairwise([self.start, *(piece[0].offset for piece in pieces[1:]), self.next])
+        return [
+            self._replace(start=start, records=piece, next=stop)
+            for piece, (start, stop) in zip(pieces, bounds, strict=True)
+        ]
 
 
 async def extents(
@@ -79,7 +93,7 @@ async def read(
         end = (await extents(cluster, [place]))[place].end
     while start < end:
         [leader] = cluster.by_leader([place])
-        for each in await _fetch(cluster, leader, {place: start}, 0.02, "other"):
+        for each in await _fetch(cluster, leader, {place: start}, 0.02, "read"):
             if each.next < start:
                 return
             if records := [record for record in each.records if record.offset < end]:
@@ -90,8 +104,8 @@ async def read(
 class Fetcher:
     """Follows many partitions, with one request out to each broker, so none delays another."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, lane: Lane = "fetch") -> None:
+        self._cluster, self._lane = cluster, lane
         self._asked: dict[Address | None, asyncio.Task[list[Fetched]]] = {}
 
     async def fetch(self, offsets: Mapping[Place, int], wait_s: float = WAIT_S) -> list[Fetched]:
@@ -99,13 +113,13 @@ class Fetcher:
         for leader, places in self._cluster.by_leader(offsets).items():
             if leader not in self._asked:
                 wanted = {place: offsets[place] for place in places}
-                fetching = _fetch(self._cluster, leader, wanted, wait_s, "fetch")
+                fetching = _fetch(self._cluster, leader, wanted, wait_s, self._lane)
                 self._asked[leader] = self._cluster.spawn(fetching)
         if not self._asked:
             await asyncio.sleep(wait_s)
             return []
         tasks = list(self._asked.values())
-        await asyncio.wait(tasks, timeout=2 * WAIT_S, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(tasks, timeout=wait_s + WAIT_S, return_when=asyncio.FIRST_COMPLETED)
         if len(tasks) > 1:
             await asyncio.wait(tasks, timeout=GATHER_S)
         answered = [leader for leader, task in self._asked.items() if task.done()]

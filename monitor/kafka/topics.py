@@ -35,7 +35,7 @@ TOPICS = {
     "alerts": WHOLE | {"retention.ms": "-1"},  # few, and what history and a new board go by
     "rejected": WHOLE,
     "checkpoints": COMPACTED,
-    "handovers": COMPACTED,
+    "claims": COMPACTED,
     "actions": COMPACTED,
 }
 

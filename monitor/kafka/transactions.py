@@ -5,12 +5,9 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from aiokafka.client import CoordinationType
-from aiokafka.errors import KafkaError, OperationNotAttempted
 from aiokafka.protocol import transaction as requests
-from aiokafka.protocol.coordination import FindCoordinatorRequest
 
-from monitor.kafka.cluster import Cluster, Place, error_of
-from monitor.kafka.metadata import Address
+from monitor.kafka.cluster import Cluster, Place, error_codes, error_of
 from monitor.kafka.writing import Keyed, Producer, Writer
 
 TIMEOUT_MS = 60_000  # after which the broker rolls back a transaction that was left open
@@ -19,21 +16,23 @@ TIMEOUT_MS = 60_000  # after which the broker rolls back a transaction that was 
 class Transactions:
     """Entering fences the id's former user, and rolls back what that one left open.
 
-    After any error it is spent. To enter again would fence whoever has the id by then.
+    After any error it is spent. To `renew` it would fence whoever has the id by then.
     """
 
     def __init__(self, cluster: Cluster, transactional_id: str) -> None:
         self._cluster, self._id = cluster, transactional_id
-        self._coordinators: dict[CoordinationType, Address] = {}
 
     async def __aenter__(self) -> Self:
-        granted = await self._ask(requests.InitProducerIdRequest(self._id, TIMEOUT_MS))
-        self._producer = granted.producer_id, granted.producer_epoch
-        self._writer = Writer(self._cluster, Producer(*self._producer, self._id))
+        await self.renew()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._writer.abandon()
+
+    async def renew(self) -> None:
+        granted = await self._ask(requests.InitProducerIdRequest(self._id, TIMEOUT_MS))
+        self._producer = granted.producer_id, granted.producer_epoch
+        self._writer = Writer(self._cluster, Producer(*self._producer, self._id))
 
     async def commit(
         self, records: Mapping[Place, list[Keyed]], group: str, offsets: Mapping[Place, int]
@@ -53,19 +52,8 @@ class Transactions:
     async def _ask(self, request: Any, group: str | None = None) -> Any:
         """Of the group's coordinator if one is named, and else of the transactions'."""
         kind = CoordinationType.GROUP if group else CoordinationType.TRANSACTION
-        key = group or self._id
-
-        async def attempt() -> Any:
-            try:
-                if kind not in self._coordinators:
-                    found = await self._cluster.ask_anyone(FindCoordinatorRequest(key, kind))
-                    self._coordinators[kind] = _checked(found, key).host, found.port
-                return _checked(await self._cluster.ask(self._coordinators[kind], request), key)
-            except KafkaError:
-                self._coordinators.pop(kind, None)
-                raise
-
-        return await self._cluster.insist(attempt)
+        response = await self._cluster.ask_coordinator(kind, group or self._id, request)
+        return _checked(response, group or self._id)
 
 
 async def idempotent(cluster: Cluster) -> Producer:
@@ -79,10 +67,6 @@ async def idempotent(cluster: Cluster) -> Producer:
 
 
 def _checked(response: Any, subject: str) -> Any:
-    for name, partitions in getattr(response, "errors", ()):
-        for _, code in partitions:
-            if code not in (0, OperationNotAttempted.errno):  # that one comes with another's error
-                raise error_of(code, name)
-    if code := getattr(response, "error_code", 0):
-        raise error_of(code, subject)
+    if codes := error_codes(response):
+        raise error_of(codes[0], subject)
     return response

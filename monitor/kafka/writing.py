@@ -14,7 +14,7 @@ from monitor.kafka.metadata import Address
 
 BATCH_BYTES = 512 << 10
 REPLICATION_TIMEOUT_MS = 8000
-COMPRESSED = ("assessments", "checkpoints", "handovers")
+COMPRESSED = ("assessments", "checkpoints")
 
 Keyed = tuple[bytes | None, bytes | None]
 

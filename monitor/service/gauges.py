@@ -16,7 +16,7 @@ from msgspec import Struct
 from monitor.batching import batched
 from monitor.messages import NORMAL, URGENCY, Alert, Assessment, Learnt, Snapshot
 from monitor.plant import Plant
-from monitor.service import series
+from monitor.service import series, silence
 from monitor.service.series import Brief, Families, Samples, labels
 
 UNITS_A_PIECE = 20
@@ -56,8 +56,8 @@ class UnitGauges:
             state.learnt = _pack(result.calibration.instruments)
 
     def add(self, unit: str, assessed_at: float, standing: Iterable[Alert] = ()) -> Exposed:
-        alerts = {each.id: each for each in standing}
-        self.states[unit] = Exposed(f'unit="{series.escape(unit)}"', assessed_at, alerts)
+        self.states.setdefault(unit, Exposed(f'unit="{series.escape(unit)}"', assessed_at, {}))
+        self.states[unit].alerts = {each.id: each for each in standing}
         return self.states[unit]
 
     def change(self, alert: Alert) -> None:
@@ -67,8 +67,8 @@ class UnitGauges:
             state.alerts.pop(alert.id, None)
             return
         state.alerts[alert.id] = alert
-        if alert.kind == "feed":  # a silent unit must not go on looking healthy
-            state.assessment = state.readings = b""
+        if alert.kind == "feed" and alert.subject in silence.SUBJECTS:
+            state.assessment = state.readings = b""  # it must not go on looking healthy
 
     def forget(self, unit: str) -> None:
         self.states.pop(unit, None)

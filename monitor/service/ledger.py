@@ -1,180 +1,294 @@
-"""One partition's units: restoring them, applying records to them, and noticing their silence.
+"""One partition's units: restoring them, admitting their records, and giving them up.
 
-No I/O happens here. Whatever must be written goes into the journal.
+No I/O happens here. Whatever must be written goes into the outbox or the journal.
 """
 
 import logging
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
-from aiokafka import ConsumerRecord
 from msgspec.structs import replace
 
 from monitor.engine import Engine
 from monitor.errors import InputError
+from monitor.kafka.batches import Record
 from monitor.kafka.decoding import Decoder, Reason, Unusable
-from monitor.messages import Alert, Assessment, Snapshot
-from monitor.service import silence
+from monitor.messages import MAX_TIME_S, URGENCY, Alert, Assessment, SetAside, Snapshot
 from monitor.service.journal import Journal
-from monitor.service.metrics import WorkerMetrics
-from monitor.service.records import PROGRESS_KEY, UNIT_KEY, Checkpoint, Progress, Rejection, unpack
-from monitor.service.settings import Settings
+from monitor.service.records import (
+    PROGRESS_KEY,
+    UNIT_KEY,
+    Checkpoint,
+    Claim,
+    Progress,
+    Rejection,
+    unpack,
+)
+from monitor.service.room import Entry, Room
+from monitor.service.silence import cleared
+
+WITHDRAWN = "Withdrawn: the unit is no longer watched. This is no sign of recovery."
+MOVED = "Withdrawn: the unit is now watched on another partition."
+REFUSALS = {
+    SetAside.NOT_SECONDS: (Reason.NOT_SECONDS, f"a time in seconds, under {MAX_TIME_S:g}"),
+    SetAside.FAILED: (Reason.FAILED, "a snapshot that the engine does not fail on"),
+}
 
 log = logging.getLogger(__name__)
 
 
+class Need(NamedTuple):
+    """How much it matters to keep a unit that is not known to be live."""
+
+    urgency: int  # of its alarms
+    fresh: bool  # it has sent once, and is not yet silent
+    running: bool
+    heard_at: float
+
+
 class Ledger:
-    def __init__(self, engine: Engine, settings: Settings, metrics: WorkerMetrics) -> None:
-        self.journal = Journal(self._checkpoint)
-        self._engine = engine.fresh()
-        self._decode = Decoder(engine.plant, metrics.lost_readings.inc)
-        self._settings, self._metrics = settings, metrics
-        self._silence_s = settings.silence_s or max(30, 3 * engine.plant.period_s)
-        self._units: dict[str, Checkpoint] = {}
+    def __init__(self, number: int, room: Room) -> None:
+        self.number, self.journal = number, Journal(self._checkpoint)
+        self.units: dict[str, Checkpoint] = {}  # with those whose run has ended
+        self.outbox: list[tuple[Record, bytes]] = []  # assessments, with their snapshots' records
+        self.current_at = 0.0  # whatever was published before this time has been applied
+        self._room, self._metrics, self._settings = room, room.metrics, room.settings
+        self._period_s = room.engine.plant.period_s
+        self._decode = Decoder(room.engine.plant, room.metrics.lost_readings.inc)
+        self._apart: dict[str, Engine] = {}  # for units that another of the room's ledgers holds
+        room.ledgers.append(self)
+
+    def engine_of(self, unit: str) -> Engine:
+        return self._apart.get(unit) or self._room.engine
 
     def _checkpoint(self, unit: str) -> Checkpoint:
-        return replace(self._units[unit], state=self._engine.save(unit))
+        return replace(self.units[unit], state=self.engine_of(unit).save(unit))
 
-    def restore(self, stored: dict[bytes, bytes], end: int) -> None:
-        """Take up the checkpoint topic's latest records. `end` is the snapshot topic's."""
+    def restore(self, stored: dict[bytes, bytes], topic: str | None, end: int) -> None:
+        """Take up the checkpoint topic's latest records, given the snapshot topic's id and end."""
+        journal = self.journal
         while stored:
             key, data = stored.popitem()
             try:
                 if key == PROGRESS_KEY:
-                    self.journal.progress = unpack(data, Progress)
+                    journal.progress = unpack(data, Progress)
                 else:
                     self._restore(key.removeprefix(UNIT_KEY).decode(), unpack(data, Checkpoint))
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 self._start_afresh(key.decode(errors="replace"), error)
-        if self.journal.progress.settled > end:
-            log.warning("the snapshot topic is shorter than before; reading it from its start")
-            self._forget_offsets()
-        self.journal.position = self.journal.progress.resume
+        if journal.progress.settled > end or journal.progress.topic not in (None, topic):
+            log.warning("the snapshot topic is new or shorter; reading it from its start")
+            journal.progress = Progress()
+            for unit, checkpoint in (self.units | journal.dropped).items():
+                checkpoint.offset, journal.claims[unit] = -1, checkpoint.claim
+        journal.position, journal.topic = journal.progress.resume, topic
 
     def _restore(self, unit: str, checkpoint: Checkpoint) -> None:
-        state, checkpoint.state = checkpoint.state, None
+        if checkpoint.state and not checkpoint.claim:  # as version 0.1.0 wrote it
+            since = int(1000 * checkpoint.heard_at)
+            checkpoint.claim = self.journal.claims[unit] = Claim(since, self.number, since)
+        if checkpoint.claim:
+            self._hold(unit, checkpoint)
+        else:
+            self.journal.dropped[unit] = checkpoint
+
+    def _hold(self, unit: str, checkpoint: Checkpoint) -> None:
+        if any(self._room.holders(unit)):
+            self._apart[unit] = self._room.fresh_engine()
+        state, checkpoint.state, self.units[unit] = checkpoint.state, None, checkpoint
+        self.journal.dropped.pop(unit, None)
         try:
-            if state is not None:
-                self._engine.restore(unit, state)
+            if state:
+                self.engine_of(unit).restore(unit, state)
         except InputError as error:
             self._start_afresh(unit, error)
-        self._units[unit] = checkpoint
-        if unit in self._engine.units:
-            self._metrics.units.add(unit, checkpoint.heard_at, self._standing(unit))
-        else:
-            self._end(unit)
+        self.settle(unit)
 
     def _start_afresh(self, unit: str, error: Exception) -> None:
         log.error("unusable checkpoint", extra={"unit": unit, "cause": str(error)})
         self._metrics.unusable_checkpoints.inc()
 
-    def _forget_offsets(self) -> None:
-        self.journal.progress = Progress()
-        for checkpoint in (self._units | self.journal.ended).values():
-            checkpoint.offset = -1
-        self.journal.rewound = list(self._units)
-
     def release(self) -> None:
         """Free the units now. A worker seldom collects cycles, and a discarded ledger is in one."""
-        while self._units:
-            unit, _ = self._units.popitem()
-            self._engine.forget(unit)
-            self._metrics.units.forget(unit)
+        self._room.ledgers.remove(self)
+        for unit in list(self.units):
+            self._free(unit)
 
-    def apply(
-        self, records: Sequence[ConsumerRecord], now: float
-    ) -> list[tuple[ConsumerRecord, bytes]]:
-        """Assess the records that are new. They must reach back to the journal's position."""
-        admitted, snapshots, start = [], [], self.journal.position
-        for record in records:
-            if record.offset >= start and (snapshot := self._admit(record, now)):
-                admitted.append(record)
-                snapshots.append(snapshot)
-        self.journal.position = max(start, records[-1].offset + 1)
-        answers, waiting, unseen = [], iter(admitted), iter(snapshots)
-        for piece in self._engine.pieces(snapshots):
-            encoded = iter(self._metrics.observe(list(islice(unseen, len(piece))), piece))
-            for result, record in zip(piece, waiting, strict=False):
-                if isinstance(result, Assessment):
-                    self._note(result, now)
-                    answers.append((record, next(encoded)))
-        for unit in dict.fromkeys(each.unit for each in snapshots):
-            if unit not in self._engine.units:
-                self._end(unit)
-        return answers
-
-    def _admit(self, record: ConsumerRecord, now: float) -> Snapshot | None:
-        try:
-            snapshot = self._decode(record.key, record.value)
-            unit = snapshot.unit
-            known = self._units.get(unit) or self.journal.ended.get(unit)
-            if known and known.offset >= record.offset:
-                return None
-            if unit not in self._units:
-                self._add(unit, now)
-        except Unusable as fault:
-            self._reject(record, fault)
+    def arrival(self, record: Record) -> tuple[Claim, Claim] | None:
+        """If the record brings its unit from another partition, that one's claim, and a new one."""
+        found = self._room.claims.latest.get(record.key)
+        if not found or found[0].partition == self.number:
             return None
-        self._units[unit].offset = record.offset
-        self.journal.changed(unit, record.offset, now)
-        return snapshot
+        (former, seen_at), unit = found, (record.key or b"").decode(errors="replace")
+        known = self.units.get(unit) or self.journal.dropped.get(unit)
+        if known and (known.offset >= record.offset or not self._outranked(known, former)):
+            return None
+        if (record.timestamp, self.number) < former.rank and seen_at >= self.current_at:
+            return None  # it is from before the unit left
+        try:
+            self._decode(record.key, record.value)
+        except Unusable:
+            return None
+        return former, Claim(max(record.timestamp, former.since + 1), self.number, former.origin)
 
-    def _add(self, unit: str, now: float) -> None:
-        # The gauges hold the units of all this worker's partitions.
-        if len(self._metrics.units.states) >= self._settings.max_units:
-            expected = f"at most {self._settings.max_units} units on a worker (--max-units)"
-            raise Unusable(Reason.TOO_MANY_UNITS, expected, f"one more, {unit!r}")
-        self.journal.ended.pop(unit, None)
-        self._units[unit] = Checkpoint(-1, now)
-        self._metrics.units.add(unit, now)
+    def take_in(
+        self, unit: str, offset: int, claim: Claim, brought: Checkpoint | None, now: float
+    ) -> None:
+        """Hold a unit whose first record here has this offset."""
+        if not brought:
+            claim = replace(claim, origin=claim.since)
+        if unit in self.units:
+            self._cede(unit, claim)
+        checkpoint = Checkpoint(heard_at=now, offset=offset - 1, claim=claim)
+        if brought:
+            checkpoint.run, checkpoint.time = brought.run, brought.time
+            checkpoint.pace, checkpoint.state = brought.pace, brought.state
+            self._metrics.moved_units.inc()
+        self._hold(unit, checkpoint)
+        self.journal.claims[unit] = claim
 
-    def _reject(self, record: ConsumerRecord, fault: Unusable) -> None:
+    def admit(self, records: Sequence[Record], now: float) -> Iterator[Entry]:
+        """The usable records that no checkpoint covers."""
+        for record in records:
+            try:
+                snapshot = self._decode(record.key, record.value)
+            except Unusable as fault:
+                self._reject(record, fault)
+                continue
+            unit = snapshot.unit
+            known = self.units.get(unit) or self.journal.dropped.get(unit)
+            if known and known.offset >= record.offset:
+                continue
+            if not (new := unit not in self.units) or self._add(unit, record, now):
+                held = self.units[unit]
+                held.offset, held.new = record.offset, new
+                self.journal.changed(unit, record.offset, now)
+                yield Entry(self, record, snapshot)
+
+    def _add(self, unit: str, record: Record, now: float) -> bool:
+        if admitted := self._room.make_way(unit, now):
+            self.take_in(unit, record.offset, Claim(record.timestamp, self.number, 0), None, now)
+        else:
+            expected = f"at most {self._settings.max_units} live units on a worker (--max-units)"
+            self._reject(record, Unusable(Reason.TOO_MANY_UNITS, expected, f"one more, {unit!r}"))
+        return admitted
+
+    def _reject(self, record: Record, fault: Unusable) -> None:
         # A full worker may refuse what the former owner took, and that must not go unreported.
         if record.offset >= self.journal.progress.settled or fault.reason is Reason.TOO_MANY_UNITS:
-            self.journal.rejections.append(Rejection.of(record, fault))
+            self.journal.rejections.append(Rejection.of(self.number, record, fault))
             self._metrics.rejected.labels(fault.reason.value).inc()
-            where = {"partition": record.partition, "offset": record.offset}
+            where = {"partition": self.number, "offset": record.offset}
             log.warning("record rejected", extra=where | {"cause": str(fault)})
 
-    def _note(self, assessment: Assessment, now: float) -> None:
-        unit = self._units[assessment.unit]
-        unit.heard_at, unit.run, unit.time = now, assessment.run, assessment.time
-        if unit.feed_alert:
-            self._announce([silence.resumed(unit.feed_alert, assessment.time)])
-            unit.feed_alert = None
-        self.journal.alerts += assessment.alerts
+    def expired(self, until: int) -> None:
+        """The broker has deleted the records from the journal's position to before this offset."""
+        progress = self.journal.progress
+        first = max(self.journal.position, progress.settled)
+        if first < until and (progress.settled or progress.topic):  # or they predate any worker
+            message = f"expected offset {first}, got {until}: those between expired unread"
+            self.journal.rejections.append(Rejection(Reason.EXPIRED, message, self.number, first))
+            self._metrics.rejected.labels(Reason.EXPIRED.value).inc(until - first)
+            log.error("snapshots are lost", extra={"partition": self.number, "cause": message})
 
-    def _announce(self, alerts: list[Alert]) -> None:
+    def note(
+        self,
+        record: Record,
+        snapshot: Snapshot,
+        result: Assessment | SetAside,
+        encoded: bytes,
+        now: float,
+    ) -> None:
+        held = self.units[snapshot.unit]
+        if isinstance(result, SetAside):
+            self.announce(held.set_aside(snapshot, result, now))
+            if result in REFUSALS:
+                self._reject(record, Unusable(*REFUSALS[result], f"one at {snapshot.time:.15g}"))
+            return
+        if resumed := held.assessed(result, now, self._period_s):
+            self.announce(resumed)
+        self.journal.alerts += result.alerts
+        if record.offset >= self.journal.progress.settled:
+            self.outbox.append((record, encoded))
+
+    def announce(self, alerts: list[Alert]) -> None:
         self.journal.alerts += alerts
         self._metrics.observe_alerts(alerts)
 
-    def _standing(self, unit: str) -> list[Alert]:
-        feed_alert = self._units[unit].feed_alert
-        return [*self._engine.standing(unit), *([feed_alert] if feed_alert else [])]
-
-    def _end(self, unit: str) -> None:
-        checkpoint = self.journal.ended[unit] = self._units.pop(unit)
-        if checkpoint.feed_alert:
-            self._announce([silence.withdrawn(checkpoint.feed_alert, checkpoint.time)])
-            checkpoint.feed_alert = None
-        self._metrics.units.forget(unit)
-
-    def sweep(self, since: float, until: float) -> None:
-        """Find the silent units. Whatever was published between the two times has been applied."""
-        cutoff = until - self._silence_s
-        if since > cutoff:
+    def settle(self, unit: str) -> None:
+        """Bring the gauges into line with whether the unit runs."""
+        held, engine = self.units[unit], self.engine_of(unit)
+        if self._runs(unit):
+            feed_alerts = [held.feed_alert] if held.feed_alert else []
+            self._metrics.units.add(unit, held.heard_at, engine.standing(unit) + feed_alerts)
             return
-        for unit in [unit for unit, each in self._units.items() if each.heard_at <= cutoff]:
-            each = self._units[unit]
-            if not each.feed_alert:
-                each.feed_alert = silence.silent(unit, each.run, each.time, self._silence_s)
-                each.silent_since = until
-                self._announce([each.feed_alert])
-            elif until - each.silent_since >= self._settings.forget_s:
-                self._announce(
-                    [silence.withdrawn(a, each.time) for a in self._engine.standing(unit)]
-                )
-                self._engine.forget(unit)
-                self._end(unit)
-                self._metrics.forgotten_units.inc()
+        self.announce(held.clear(WITHDRAWN))
+        if not any(each._runs(unit) for each in self._room.holders(unit)):
+            self._metrics.units.forget(unit)
+
+    def _runs(self, unit: str) -> bool:
+        return unit in self.engine_of(unit).units or self.units[unit].cause in REFUSALS
+
+    def sweep(self, since: float) -> None:
+        """Find the units that are silent, or have left. Nothing could be heard before `since`."""
+        now, claims, forget_s = self.current_at, self._room.claims.latest, self._settings.forget_s
+        for unit, held in list(self.units.items()):
+            claim, seen_at = claims.get(unit.encode(), (None, now))
+            limit_s = self._settings.silence_s or held.limit_s(self._period_s)
+            if claim and claim.partition != self.number and self._outranked(held, claim):
+                if seen_at < now:
+                    self._cede(unit, claim)
+            elif now - max(since, held.heard_at) < limit_s:
+                continue
+            elif self._runs(unit) and not held.feed_alert:
+                self.announce(held.check(unit, now, limit_s))
+            elif now - max(held.heard_at, held.silent_since) >= forget_s:
+                self.forget(unit)
+
+    def need(self, unit: str) -> Need | None:
+        """None for a unit that must stay."""
+        held, running = self.units[unit], self._runs(unit)
+        fresh = running and not held.feed_alert
+        if held.offset >= self.journal.position or (fresh and not held.new):
+            return None
+        standing = self.engine_of(unit).standing(unit) if running else []
+        urgency = max((URGENCY[each.priority] for each in standing), default=0)
+        return Need(urgency, fresh, running, held.heard_at)
+
+    def forget(self, unit: str) -> None:
+        if self._runs(unit):  # an ended run's alerts stay as they were
+            self._withdraw(unit, WITHDRAWN)
+            self._metrics.forgotten_units.inc()
+        self._drop(unit, WITHDRAWN)
+
+    def _outranked(self, held: Checkpoint, claim: Claim) -> bool:
+        return not held.claim or held.claim.rank < claim.rank
+
+    def _cede(self, unit: str, claim: Claim) -> None:
+        """Its alarms stand on if the newer claim goes on from this state."""
+        own = self.units[unit].claim
+        if self._runs(unit) and not (own and own.origin == claim.origin):
+            self._withdraw(unit, MOVED)
+        self._drop(unit, MOVED)
+
+    def _withdraw(self, unit: str, message: str) -> None:
+        time, standing = self.units[unit].time, self.engine_of(unit).standing(unit)
+        self.announce([cleared(alert, time, message) for alert in standing])
+
+    def _drop(self, unit: str, message: str) -> None:
+        held = self.journal.dropped[unit] = self.units[unit]
+        self.announce(held.clear(message))
+        held.claim = self.journal.claims[unit] = None
+        self._free(unit)
+
+    def _free(self, unit: str) -> None:
+        del self.units[unit]
+        engine = self._apart.pop(unit, self._room.engine)
+        engine.forget(unit)
+        if not (other := next(self._room.holders(unit), None)):
+            self._metrics.units.forget(unit)
+            return
+        if engine is self._room.engine and (state := other._apart.pop(unit).save(unit)):
+            engine.restore(unit, state)
+        other.settle(unit)

@@ -5,8 +5,6 @@ import logging
 from collections import Counter
 from datetime import UTC, datetime
 
-from aiokafka.errors import GroupCoordinatorNotAvailableError
-
 REPEATS = 10  # of one warning or error, in each window
 WINDOW_S = 60
 STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -40,17 +38,10 @@ class Throttle(logging.Filter):
         return record.levelno < logging.WARNING or self._seen[str(record.msg)] <= REPEATS
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """A new broker elects its group coordinator when first asked. aiokafka asks again."""
-    args = record.args if isinstance(record.args, tuple) else ()
-    return not any(isinstance(each, GroupCoordinatorNotAvailableError) for each in args)
-
-
 def configure() -> None:
     """The libraries stay at WARNING: below it, aiokafka logs whole requests, passwords included."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
-    handler.addFilter(_is_news)
     handler.addFilter(Throttle())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("monitor").setLevel(logging.INFO)

@@ -84,12 +84,13 @@ class Metrics:
     ) -> list[bytes]:
         """Take in what the engine was given and what it returned.
 
-        Returns the assessments as JSON, so that the gauges and the topic share one encoding.
+        Returns each result's JSON, or nothing, so that the gauges and the topic share one encoding.
         """
         now, encoded = time.time(), []
         for snapshot, result in zip(snapshots, results, strict=True):
             if isinstance(result, SetAside):
                 self.set_aside.labels(result.value).inc()
+                encoded.append(b"")
             else:
                 encoded.append(msgspec.json.encode(result))
                 self.units.update(snapshot, result, encoded[-1], now)
@@ -97,7 +98,7 @@ class Metrics:
                     self.observe_alerts(result.alerts)
             if snapshot.last and result is not SetAside.FORMER_RUN:
                 self.units.forget(snapshot.unit)
-        self.assessments.inc(len(encoded))
+        self.assessments.inc(len(encoded) - encoded.count(b""))
         return encoded
 
     def observe_alerts(self, alerts: Iterable[Alert]) -> None:
@@ -143,6 +144,13 @@ class WorkerMetrics(Metrics):
         self.partition_failures = self.counter("partition_failures", "Reloads after a failure.")
         self.unusable_checkpoints = self.counter("unusable_checkpoints", "Units started afresh.")
         self.forgotten_units = self.counter("forgotten_units", "Units dropped for silence.")
+        self.moved_units = self.counter("moved_units", "Units brought from another partition.")
+        self.unit_failures = self.counter("unit_failures", "Errors in a unit's assessment.")
+
+    def observe_latencies(self, published: Iterable[float]) -> None:
+        now = time.time()
+        for moment in published:
+            self.latency.observe(max(0, now - moment))
 
 
 async def _in_turns(lines: Iterable[str]) -> AsyncIterator[str]:

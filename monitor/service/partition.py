@@ -2,39 +2,42 @@
 
 1. Fence the former owner.
 2. Restore the checkpoints.
-3. Assess each batch, and wait until the broker has the assessments.
-4. Between batches, commit alerts, rejections, checkpoints and the offset in one transaction.
+3. Let the worker apply records to the ledger, and send their assessments.
+4. Once the broker has those, commit alerts, rejections, checkpoints and the offset together.
 5. After any failure, throw the state away and start again from 1.
 
-The journal's position decides what is applied. Records before it are skipped, and records that
-Faust dropped in a rebalance, or that came while the partition was down, are fetched here.
+Everything goes to this partition's number in the other topics.
 """
 
 import asyncio
 import logging
+import math
 import time
-from contextlib import aclosing
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from aiokafka import ConsumerRecord
-from aiokafka.errors import KafkaError
+from aiokafka.errors import InvalidProducerIdMapping, KafkaError
 
-from monitor.engine import Engine
 from monitor.errors import InputError
-from monitor.kafka.connection import Connection
-from monitor.service.inbox import BATCH, Inbox
-from monitor.service.journal import Journal
+from monitor.kafka import topics
+from monitor.kafka.batches import Record
+from monitor.kafka.cluster import Cluster, Place
+from monitor.kafka.group import Member
+from monitor.kafka.reading import Fetched, extents
+from monitor.kafka.transactions import Transactions
+from monitor.kafka.writing import Keyed, Writer
+from monitor.service import moves
 from monitor.service.ledger import Ledger
-from monitor.service.metrics import WorkerMetrics
-from monitor.service.outlet import Outlet
-from monitor.service.settings import Settings
+from monitor.service.records import Claim
+from monitor.service.room import Room
 
-BREATH_S = 0.002  # before a large batch, so that commits and health checks get a turn
-RETRY_S = 2  # long enough for a fenced worker to learn that it has lost the partition
-IDLE_TICKS = 5  # after which records that Faust has not brought are fetched here
+RETRY_S = 1
+DEAF_S = 5  # without an answer to a fetch, after which the partition counts as unreachable
+UNSENT = 2000  # assessments that may await the broker, before no more snapshots are fetched
 UNITS_A_COMMIT = 32  # few while snapshots are live, so that none waits long
 UNITS_A_COMMIT_IN_HASTE = 1000
+NEARLY_DUE = 0.8  # of --checkpoint-s. Such units go with those that are due, for fewer commits
 
 log = logging.getLogger(__name__)
 
@@ -43,56 +46,101 @@ log = logging.getLogger(__name__)
 class Shared:
     """What a worker's partitions have in common."""
 
-    connection: Connection
-    engine: Engine  # lends its models to each ledger
-    settings: Settings
-    metrics: WorkerMetrics
+    cluster: Cluster
+    member: Member
+    room: Room
+    writer: Writer  # a repeated assessment is harmless, so these need no transaction
     running: asyncio.Event = field(default_factory=asyncio.Event)  # not rebalancing or stopping
-    taken: asyncio.Event = field(default_factory=asyncio.Event)  # an inbox has shrunk
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # to assess a batch
-
-
-class Mark(NamedTuple):
-    """At this time, the partition ended at this offset."""
-
-    time: float
-    end: int
+    stores: dict[int, moves.Store] = field(default_factory=dict)  # that units are moving from
 
 
 class Partition:
     def __init__(self, number: int, shared: Shared) -> None:
-        self.number, self._shared = number, shared
+        self.place, self._shared = Place("snapshots", number), shared
         self.ledger: Ledger | None = None
-        self.inbox = Inbox(shared.taken)
-        self.saved_at = self._opened_at = time.time()
+        self.saved_at = self.listening_since = self._answered_at = self._idle_at = time.time()
         self._changed, self._saved = asyncio.Event(), asyncio.Event()
-        self._failed = self._shrunk = False
-        self._resume = self._end = self._idle_ticks = 0
-        self._mark: Mark | None = None
+        self._unsent: deque[tuple[asyncio.Future[None], list[float]]] = deque()
+        self._arriving: Sequence[Record] = ()  # from the first that brings a unit from elsewhere
+        self._fault: BaseException | None = None
+        self._resume = self._end = 0
+        self._mark: Fetched | None = None  # the earliest answer whose end has not been reached
         self.task = asyncio.create_task(self._run())
 
-    def offer(self, records: list[ConsumerRecord]) -> None:
-        if not self._failed:
-            self.inbox.put(records)
-
-    def tick(self, mark: Mark, listening_since: float) -> None:
-        """The broker has just said where the partition ends."""
-        self._shrunk |= mark.end < self._end and mark.time > self._opened_at
-        self._end = mark.end
-        if not self.ledger:
-            return
-        self._mark = self._mark or mark
-        if self.ledger.journal.position >= self._mark.end:
-            self.ledger.sweep(max(listening_since, self._opened_at), self._mark.time)
-            self._mark = None
-        self._idle_ticks = self._idle_ticks + 1 if self.lag and not self.inbox else 0
-        if self._idle_ticks >= IDLE_TICKS:
-            self.inbox.skip_to(mark.end)
-        self._changed.set()
+    @property
+    def offset(self) -> int | None:
+        """The next one to apply, if the partition can take records now."""
+        if not self.ledger or self._fault or self._arriving:
+            return None
+        unsent = sum(len(each) for _, each in self._unsent)
+        return self.ledger.journal.position if unsent < UNSENT else None
 
     @property
     def lag(self) -> int:
         return max(0, self._end - (self.ledger.journal.position if self.ledger else self._resume))
+
+    @property
+    def unreachable(self) -> bool:
+        return time.time() - max(self._answered_at, self._idle_at) > DEAF_S
+
+    def accepts(self, fetched: Fetched) -> bool:
+        if not self.ledger or fetched.start != self.offset:
+            return False
+        topic = self._shared.cluster.topic("snapshots").id
+        if fetched.next < fetched.start or topic != self.ledger.journal.topic:
+            self.fail(InputError("the snapshot topic has lost its latest records, or is a new one"))
+        return not self._fault
+
+    def admit(self, fetched: Fetched) -> Sequence[Record]:
+        """Those of the accepted records that can be applied now."""
+        ledger = self.ledger
+        assert ledger
+        if not 0 <= time.time() - self._answered_at <= DEAF_S:
+            self.listening_since = time.time()  # nobody could publish, or the worker was paused
+        self._answered_at, self._end, self._mark = time.time(), fetched.end, self._mark or fetched
+        if fetched.expired:
+            ledger.expired(fetched.next)
+        for index, record in enumerate(fetched.records):
+            if ledger.arrival(record):
+                self._arriving = fetched.records[index:]
+                return fetched.records[:index]
+        return fetched.records
+
+    def applied(self, fetched: Fetched) -> None:
+        """Follows `admit`, with no wait between, once its records have been applied."""
+        ledger = self.ledger
+        assert ledger
+        ledger.journal.position = self._arriving[0].offset if self._arriving else fetched.next
+        if self._mark and ledger.journal.position >= self._mark.end:
+            ledger.current_at, self._mark = self._mark.asked_at, None
+        if outbox := ledger.outbox:
+            place, ledger.outbox = self.place._replace(topic="assessments"), []
+            receipt = self._shared.writer.write(place, [(r.key, data) for r, data in outbox])
+            self._unsent.append((receipt, [record.timestamp / 1000 for record, _ in outbox]))
+            receipt.add_done_callback(self._sent)
+        if ledger.journal.urgent or self._arriving:
+            self._changed.set()
+
+    def _sent(self, receipt: asyncio.Future[None]) -> None:
+        error = receipt.exception()
+        if not self._unsent or self._unsent[0][0] is not receipt:
+            return  # its ledger has been discarded
+        _, published = self._unsent.popleft()
+        if error:
+            self.fail(error)
+        else:
+            self._shared.room.metrics.observe_latencies(published)
+
+    def fail(self, fault: BaseException) -> None:
+        self._fault = self._fault or fault
+        self._changed.set()
+
+    def tick(self) -> None:
+        if self.offset is None or not self._shared.running.is_set():
+            self._idle_at = time.time()  # nothing is being fetched for it
+        elif self.ledger:
+            self.ledger.sweep(self.listening_since)
+            self._changed.set()
 
     async def flush(self) -> None:
         """Once `running` is cleared, wait until everything is committed, or cannot be."""
@@ -102,109 +150,94 @@ class Partition:
             await self._saved.wait()
 
     async def _run(self) -> None:
-        while True:
-            await self._shared.running.wait()
-            try:
-                await self._own()
-            except* (KafkaError, InputError, OSError) as errors:
-                self._report(errors, traceback=False)
-            except* Exception as errors:
-                self._report(errors, traceback=True)
-            self._failed = True
-            self.inbox.clear()
-            await asyncio.sleep(RETRY_S)
-
-    def _report(self, error: BaseException, traceback: bool) -> None:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        self._shared.metrics.partition_failures.inc()
-        details = {"partition": self.number, "cause": f"{type(error).__name__}: {error}"}
-        log.error("partition failed; reloading", extra=details, exc_info=traceback and error)
-
-    async def _own(self) -> None:
         shared = self._shared
-        ledger = Ledger(shared.engine, shared.settings, shared.metrics)
-        if self._failed:  # topics may have been deleted, or partitions added
-            await shared.connection.create_topics(shared.settings.partitions)
-        try:
-            async with Outlet(shared.connection, self.number) as outlet:
-                await self._restore(ledger)
-                self.ledger, self._failed, self._opened_at = ledger, False, time.time()
-                delivering = asyncio.Lock()
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._assess(ledger, outlet, delivering))
-                    tasks.create_task(self._commit(ledger.journal, outlet, delivering))
-        finally:
-            self.ledger = self._mark = None
-            self._saved.set()
-            ledger.release()
-
-    async def _restore(self, ledger: Ledger) -> None:
-        connection = self._shared.connection
-        stored: dict[bytes, bytes] = {}
-        async with aclosing(connection.read("checkpoints", self.number)) as batches:
-            async for records in batches:
-                for record in records:
-                    stored.pop(record.key, None)
-                    if record.key and record.value is not None:
-                        stored[record.key] = record.value
-        start, self._end = await connection.extent("snapshots", self.number)
-        ledger.restore(stored, self._end)
-        self._resume, self._shrunk = ledger.journal.position, False
-        details = {"partition": self.number, "offset": self._resume, "end": self._end}
-        log.info("partition restored", extra=details)
-        if 0 < self._resume < start:
-            log.error("snapshots expired before they were read", extra=details | {"start": start})
-
-    async def _assess(self, ledger: Ledger, outlet: Outlet, delivering: asyncio.Lock) -> None:
         while True:
-            batch = await self.inbox.take()
-            if batch.start > ledger.journal.position:
-                missed = self._shared.connection.read(
-                    "snapshots", self.number, ledger.journal.position, batch.start, committed=False
-                )
-                async with aclosing(missed):
-                    async for records in missed:
-                        await self._apply(records, ledger, outlet, delivering)
-                ledger.journal.position = batch.start
-            if batch.records:
-                await self._apply(batch.records, ledger, outlet, delivering)
+            await shared.running.wait()
+            ledger = Ledger(self.place.partition, shared.room)
+            try:
+                await self._own(ledger)
+            except Exception as error:
+                foreseen = isinstance(error, KafkaError | InputError | OSError)
+                details = {"partition": ledger.number, "cause": f"{type(error).__name__}: {error}"}
+                log.error("partition failed; reloading", extra=details, exc_info=not foreseen)
+                shared.room.metrics.partition_failures.inc()
+            finally:
+                self.ledger = self._mark = self._fault = None
+                self._arriving = ()
+                self._unsent.clear()
+                self._saved.set()
+                ledger.release()
+            await asyncio.sleep(RETRY_S)
+            await shared.member.confirm()  # or it might fence the partition's new owner
 
-    async def _apply(
-        self, records: list[ConsumerRecord], ledger: Ledger, outlet: Outlet, lock: asyncio.Lock
+    async def _own(self, ledger: Ledger) -> None:
+        cluster, room = self._shared.cluster, self._shared.room
+        if not all(ledger.number in cluster.topic(each).leaders for each in cluster.names):
+            await topics.provide(cluster, room.settings.partitions, level=True)
+        name = f"{cluster.connection.topic_prefix}-{ledger.number}"
+        async with Transactions(cluster, name) as transactions:
+            stored = await moves.Store(cluster, ledger.number).read()
+            await room.claims.catch_up(cluster)
+            self._end = (await extents(cluster, [self.place], past_open=True))[self.place].end
+            ledger.restore(stored, cluster.topic("snapshots").id, self._end)
+            self.ledger, self._resume = ledger, ledger.journal.position
+            self.listening_since = time.time()
+            details = {"partition": ledger.number, "offset": self._resume, "end": self._end}
+            log.info("partition restored", extra=details)
+            while True:
+                await self._changed.wait()
+                self._changed.clear()
+                await self._commit(ledger, transactions)
+
+    async def _take_in(self, ledger: Ledger) -> None:
+        """Bring over each unit whose next record comes from another partition."""
+        shared, firsts = self._shared, {each.key: each for each in reversed(self._arriving)}
+        sources: dict[int, dict[str, Claim]] = {}
+        for key, record in firsts.items():
+            if key and (claims := ledger.arrival(record)):
+                sources.setdefault(claims[0].partition, {})[key.decode()] = claims[1]
+        for number, wanted in sources.items():
+            store = shared.stores.setdefault(number, moves.Store(shared.cluster, number))
+            brought = await moves.bring(store, shared.room.fresh_engine(), wanted)
+            for unit, claim in wanted.items():
+                offset = firsts[unit.encode()].offset
+                ledger.take_in(unit, offset, claim, brought.get(unit), time.time())
+        self._arriving = ()
+
+    async def _commit(self, ledger: Ledger, transactions: Transactions) -> None:
+        journal, running = ledger.journal, self._shared.running
+        while True:
+            if self._fault:
+                raise self._fault
+            if self._arriving:
+                await self._take_in(ledger)
+            age_s = self._shared.room.settings.checkpoint_s if running.is_set() else -math.inf
+            if not journal.due(time.time() - age_s):
+                break
+            haste = self.lag > UNITS_A_COMMIT or not running.is_set()
+            limit = UNITS_A_COMMIT_IN_HASTE if haste else UNITS_A_COMMIT
+            records = journal.commit(time.time() - NEARLY_DUE * age_s, limit)
+            if self._unsent:
+                await asyncio.wait([self._unsent[-1][0]])
+            if self._fault:
+                raise self._fault
+            await self._write(transactions, records, journal.progress.resume)
+            self.saved_at, self._resume = time.time(), journal.progress.resume
+        if journal.clean and not self.lag:
+            self.saved_at = time.time()
+        self._saved.set()
+
+    async def _write(
+        self, transactions: Transactions, records: dict[str, list[Keyed]], resume: int
     ) -> None:
-        await self._shared.running.wait()
-        await lock.acquire()  # and keep it if delivery fails, so that nothing more is committed
-        async with self._shared.turn:
-            if len(records) > BATCH // 10:
-                await asyncio.sleep(BREATH_S)
-            assessed = ledger.apply(records, time.time())
-        await outlet.publish((record.key, assessment) for record, assessment in assessed)
-        lock.release()
-        now, self._idle_ticks = time.time(), 0
-        for record, _ in assessed:
-            if record.timestamp:
-                self._shared.metrics.latency.observe(max(0, now - record.timestamp / 1000))
-        if ledger.journal.urgent:
-            self._changed.set()
-
-    async def _commit(self, journal: Journal, outlet: Outlet, delivering: asyncio.Lock) -> None:
-        while True:
-            await self._changed.wait()
-            self._changed.clear()
-            if self._shrunk:
-                raise InputError("the snapshot topic has lost its latest records, or is a new one")
-            while journal.due(self._save_before()):
-                haste = self.inbox or not self._shared.running.is_set()
-                async with delivering:
-                    limit = UNITS_A_COMMIT_IN_HASTE if haste else UNITS_A_COMMIT
-                    commit = journal.commit(self._save_before(), limit)
-                await outlet.commit(commit)
-                self.saved_at, self._resume = time.time(), commit.resume
-            if journal.clean and not self.lag:
-                self.saved_at = time.time()
-            self._saved.set()
-
-    def _save_before(self) -> float:
-        running = self._shared.running.is_set()
-        return time.time() - self._shared.settings.checkpoint_s if running else float("inf")
+        placed = {self.place._replace(topic=name): each for name, each in records.items() if each}
+        commit = placed, self._shared.cluster.connection.topic_prefix, {self.place: resume}
+        try:
+            await transactions.commit(*commit)
+        except InvalidProducerIdMapping:  # the broker forgets an id that is idle for a week
+            log.info(
+                "transactional id expired; renewing", extra={"partition": self.place.partition}
+            )
+            await self._shared.member.confirm()
+            await transactions.renew()
+            await transactions.commit(*commit)

@@ -1,21 +1,19 @@
-"""What a worker stores on Kafka besides the engine's results: checkpoints and rejections."""
+"""What a worker stores on Kafka besides the engine's results: checkpoints, claims, rejections."""
 
 from typing import Self, TypeVar
 
 import msgspec
-from aiokafka import ConsumerRecord
 from msgspec import Struct
 
 from monitor.errors import InputError
+from monitor.kafka.batches import Record
 from monitor.kafka.decoding import Reason, Unusable
-from monitor.messages import Alert
+from monitor.service.silence import Pulse
 
 FORMAT = 1
 PROGRESS_KEY = b"progress"
 UNIT_KEY = b"unit/"
 EXCERPT_BYTES = 1024
-
-Keyed = tuple[bytes | None, bytes | None]
 
 
 class Stored(Struct, kw_only=True, gc=False):
@@ -26,22 +24,33 @@ class Progress(Stored, gc=False):
     """How far a partition has come, in offsets of the snapshot topic."""
 
     resume: int = 0  # the checkpoints cover every record before this one
-    settled: int = 0  # every alert and rejection from before this one is published
+    settled: int = 0  # every result from before this one is published
+    topic: str | None = None  # the id that Kafka gave the snapshot topic
 
 
-class Checkpoint(Stored, gc=False):
+class Claim(Stored, gc=False):
+    """A partition's word that it holds a unit. The one with the highest rank stands."""
+
+    since: int  # Kafka's timestamp of the record that brought the unit there
+    partition: int
+    origin: int  # `since` on the first partition whose state it goes on from
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        return self.since, self.partition
+
+
+class Checkpoint(Pulse, kw_only=True, gc=False):
     """One unit. The ledger keeps these in memory too, without the engine's state."""
 
     offset: int  # of the last record applied
-    heard_at: float  # when it was last assessed, on the wall clock
-    run: str | None = None
-    time: float = 0.0  # of that assessment, on the plant's clock
-    feed_alert: Alert | None = None
-    silent_since: float = 0.0
-    state: bytes | None = None  # none once the unit has ended
+    claim: Claim | None = None  # none once the partition has given the unit up
+    new: bool = False  # that record was its first
+    state: bytes | None = None
+    format: int = FORMAT
 
 
-Kind = TypeVar("Kind", bound=Stored)
+Kind = TypeVar("Kind", Progress, Claim, Checkpoint)
 
 
 def unpack(data: bytes, kind: type[Kind]) -> Kind:
@@ -56,13 +65,13 @@ class Rejection(Stored, gc=False):
     message: str
     partition: int
     offset: int
-    key: str | None
-    excerpt: str | None
+    key: str | None = None
+    excerpt: str | None = None
 
     @classmethod
-    def of(cls, record: ConsumerRecord, fault: Unusable) -> Self:
+    def of(cls, partition: int, record: Record, fault: Unusable) -> Self:
         key, excerpt = (
             None if data is None else data[:EXCERPT_BYTES].decode(errors="replace")
             for data in (record.key, record.value)
         )
-        return cls(fault.reason, str(fault), record.partition, record.offset, key, excerpt)
+        return cls(fault.reason, str(fault), partition, record.offset, key, excerpt)

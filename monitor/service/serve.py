@@ -2,10 +2,9 @@
 
 import asyncio
 import gc
-import io
 import logging
 import tempfile
-from contextlib import AsyncExitStack, redirect_stderr, suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +12,20 @@ from aiohttp import web
 
 from monitor.bundle import Bundle
 from monitor.engine import Engine
+from monitor.errors import InputError
+from monitor.kafka import topics
 from monitor.kafka.connection import Connection
 from monitor.service import logs
 from monitor.service.agent import build_app
 from monitor.service.http import listening
 from monitor.service.metrics import WorkerMetrics
-from monitor.service.partition import Shared
+from monitor.service.room import Room
 from monitor.service.settings import Settings
 from monitor.service.signals import on_stop
 from monitor.service.worker import Stalled, Worker
 from monitor.site import Site
 
+TOPICS = [name for name in topics.TOPICS if name != "actions"]
 LEAVE_TIMEOUT_S = 5
 
 log = logging.getLogger(__name__)
@@ -35,21 +37,27 @@ async def serve(connection: Connection, bundle: Bundle, settings: Settings, site
     stop = asyncio.Event()
     on_stop(stop.set)
     metrics = WorkerMetrics(site.plant, bundle.id, settings.detailed_units)
-    worker = Worker(Shared(connection, Engine(bundle, site), settings, metrics))
-    pages = web.Application()
+    cluster = connection.cluster(*TOPICS)
+    room = Room(Engine(bundle, site), settings, metrics)
+    worker, pages = Worker(cluster, room), web.Application()
     pages.add_routes(metrics.routes(worker.obstacle))
     async with AsyncExitStack() as stack:
         port = await stack.enter_async_context(listening(pages, settings.host, settings.port))
-        await connection.create_topics(settings.partitions)
+        await stack.enter_async_context(cluster)
+        await topics.provide(cluster, settings.partitions, level=True)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        app = build_app(connection, settings, worker, folder)
+        app = build_app(connection.topic_prefix, worker, folder)
         _calm_collector()
         log.info("started", extra={"broker": connection.broker, "bundle": bundle.id, "port": port})
-        status = await _until_first(stop.wait(), worker.watch(), _run(app))
+        jobs = worker.member.run(worker), room.claims.follow(cluster), worker.watch(), _run(app)
+        tasks = [cluster.spawn(job) for job in (stop.wait(), *jobs)]
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        status = max(_status(task.exception()) for task in done)
         await worker.stop()
-        # In an outage Faust's thread prints its own cancellation, which is no news, and no JSON.
-        with suppress(TimeoutError), redirect_stderr(io.StringIO()):
-            await asyncio.wait_for(app.stop(), LEAVE_TIMEOUT_S)
+        for task in tasks:
+            task.cancel()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(worker.member.leave(), LEAVE_TIMEOUT_S)
     log.info("stopped", extra={"status": status})
     return status
 
@@ -63,16 +71,14 @@ def _calm_collector() -> None:
 async def _run(app: Any) -> None:
     await app.start()
     await app.wait_until_stopped()
+    if isinstance(app.crash_reason, InputError):
+        raise app.crash_reason
     raise Stalled(f"Faust stopped: {app.crash_reason!r}")
 
 
-async def _until_first(*jobs: Any) -> int:
-    tasks = [asyncio.create_task(job) for job in jobs]
-    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in pending:
-        task.cancel()
-    errors = [error for task in done if (error := task.exception())]
-    for error in errors:
-        traceback = None if isinstance(error, Stalled) else error
-        log.critical("cannot go on", extra={"cause": str(error)}, exc_info=traceback)
-    return 1 if errors else 0
+def _status(error: BaseException | None) -> int:
+    if not error:
+        return 0
+    traceback = None if isinstance(error, Stalled | InputError) else error
+    log.critical("cannot go on", extra={"cause": str(error)}, exc_info=traceback)
+    return 2 if isinstance(error, InputError) else 1

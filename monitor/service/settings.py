@@ -12,6 +12,6 @@ class Settings:
     detailed_units: int = 50
     checkpoint_s: float = 30
     session_s: float = 10
-    silence_s: float | None = None  # three of the plant's periods, and at least 30 s
+    silence_s: float | None = None  # by default it follows each unit's pace
     forget_s: float = 86_400
     stall_s: float = 120

@@ -1,19 +1,30 @@
-"""A worker's partitions: who gets which records, and whether the work is going on."""
+"""A worker's partitions: fetching and assessing their records, and whether the work goes on."""
 
 import asyncio
 import faulthandler
+import itertools
 import logging
+import math
 import time
-
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from collections.abc import Iterator
+from contextlib import suppress
 
 from monitor.errors import InputError
-from monitor.service.partition import Mark, Partition, Shared
+from monitor.kafka import topics
+from monitor.kafka.cluster import Cluster
+from monitor.kafka.group import Member
+from monitor.kafka.reading import WAIT_S, Fetched, Fetcher
+from monitor.kafka.writing import Writer
+from monitor.service.partition import Partition, Shared
+from monitor.service.room import Room
 
-MAX_QUEUED_BYTES = 8 << 20
+BATCH = 1000  # records that are assessed together
+# A fetch, an engine call and a send cost as much as twenty snapshots, so live ones share them.
+# This is the least time between two fetches, and the most that it delays a snapshot.
+PACE_S = 0.03
+BREATH_S = 0.002  # between the batches of a backlog, for commits and heartbeats
 TICK_S = 1
-PROBE_TIMEOUT_S = 5
+STORES_S = 120  # how long other partitions' checkpoints are kept, for units that move from there
 FLUSH_TIMEOUT_S = 10
 
 log = logging.getLogger(__name__)
@@ -24,13 +35,16 @@ class Stalled(Exception):
 
 
 class Worker:
-    def __init__(self, shared: Shared) -> None:
-        self._shared, self._metrics = shared, shared.metrics
+    def __init__(self, cluster: Cluster, room: Room) -> None:
+        group = cluster.connection.topic_prefix
+        self.member = Member(cluster, "snapshots", group, room.settings.session_s)
+        self._shared = Shared(cluster, self.member, room, Writer(cluster))
+        self._room, self._metrics, self._fetcher = room, room.metrics, Fetcher(cluster)
         self._partitions: dict[int, Partition] = {}
-        self._generation = 0
         self._stopping = False
         self._outage: str | None = None
-        self._listening_since = self._answered_at = self._running_at = time.time()
+        self._back_at = self._running_at = time.time()
+        self._fetch_at = 0.0
         self._metrics.ready.set_function(lambda: not self.obstacle())
         self._metrics.broker_up.set_function(lambda: not self._outage)
 
@@ -45,14 +59,34 @@ class Worker:
         closed = sorted(number for number, each in self._partitions.items() if not each.ledger)
         return f"restoring partitions {closed}" if closed else None
 
-    def offer(self, number: int, records: list[ConsumerRecord]) -> None:
-        if partition := self._partitions.get(number):
-            partition.offer(records)
+    async def fetch(self) -> list[Fetched]:
+        await asyncio.sleep(self._fetch_at - time.monotonic())
+        await self._shared.running.wait()
+        offsets = {each.place: each.offset for each in self._partitions.values()}
+        wanted = {place: offset for place, offset in offsets.items() if offset is not None}
+        fetched = await self._fetcher.fetch(wanted, WAIT_S if wanted == offsets else 2 * PACE_S)
+        behind = any(each.next < each.end for each in fetched)
+        self._fetch_at = time.monotonic() + (0 if behind else PACE_S)
+        return fetched
 
-    async def room(self) -> None:
-        while sum(each.inbox.bytes for each in self._partitions.values()) > MAX_QUEUED_BYTES:
-            self._shared.taken.clear()
-            await self._shared.taken.wait()
+    async def take(self, fetched: list[Fetched]) -> None:
+        for number, batch in enumerate(_batches(fetched)):
+            if number:
+                await asyncio.sleep(BREATH_S)
+            if self._shared.running.is_set():
+                self._apply(batch)
+
+    def _apply(self, batch: list[Fetched]) -> None:
+        owned = ((self._partitions.get(each.place.partition), each) for each in batch)
+        parts = [(p, each, p.admit(each)) for p, each in owned if p and p.accepts(each)]
+        try:
+            self._room.apply([(p.ledger, r) for p, _, r in parts if p.ledger and r], time.time())
+        except Exception as error:  # not one unit's: the engine sets those aside
+            for partition, *_ in parts:
+                partition.fail(error)
+            return
+        for partition, each, _ in parts:
+            partition.applied(each)
 
     async def pause(self) -> None:
         """Stop assessing and commit everything, so that the next owner repeats nothing."""
@@ -63,17 +97,15 @@ class Worker:
         except TimeoutError:
             log.warning("no final checkpoint; the next owner will redo the latest snapshots")
 
-    async def assign(self, numbers: set[int], generation: int) -> None:
-        # If a generation went by without us, another worker has had our partitions meanwhile.
-        kept = numbers if generation - self._generation in (0, 1) else set()
-        self._generation = generation
-        await self._drop(self._partitions.keys() - kept)
+    async def assign(self, numbers: set[int], unbroken: bool) -> None:
+        await self._drop(self._partitions.keys() - (numbers if unbroken else set()))
         if self._stopping:
             return
         for number in numbers - self._partitions.keys():
             self._partitions[number] = Partition(number, self._shared)
         self._shared.running.set()
         self._metrics.rebalances.inc()
+        self._report()
         log.info("partitions assigned", extra={"partitions": sorted(numbers)})
 
     async def stop(self) -> None:
@@ -86,58 +118,47 @@ class Worker:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        self._shared.taken.set()
-        self._report()
 
     async def watch(self) -> None:
-        """Ask the broker each second where the partitions end. Raises Stalled."""
-        patience_s = self._shared.settings.checkpoint_s + self._shared.settings.stall_s
+        """What is done by the clock. Raises Stalled."""
+        patience_s = self._room.settings.checkpoint_s + self._room.settings.stall_s
         try:
-            async with self._shared.connection.consumer(committed=False) as probe:
-                while True:
-                    # Should the event loop itself hang, this prints where, and exits.
+            for tick in itertools.count():
+                if (
+                    tick % 10 == 0
+                ):  # should the event loop itself hang, this prints where, and exits
                     faulthandler.dump_traceback_later(patience_s + 60, exit=True)
-                    await self._probe(probe)
-                    self._report()
-                    self._check_progress(patience_s)
-                    await asyncio.sleep(TICK_S)
+                if tick % (STORES_S // TICK_S) == 0:
+                    self._shared.stores.clear()
+                for each in self._partitions.values():
+                    each.tick()
+                await self._check_cluster()
+                if self._shared.running.is_set():
+                    self._running_at = time.time()
+                self._report()
+                self._check_progress(patience_s)
+                asleep_at = time.time()
+                await asyncio.sleep(TICK_S)
+                if not 0 < time.time() - asleep_at < 30:  # it was paused, or the clock was set
+                    self._back_at = time.time()
         finally:
             faulthandler.cancel_dump_traceback_later()
 
-    async def _probe(self, probe: AIOKafkaConsumer) -> None:
-        topic, asked_at = self._shared.connection.topic("snapshots"), time.time()
-        places = [TopicPartition(topic, number) for number in self._partitions or [0]]
-        try:
-            async with asyncio.timeout(PROBE_TIMEOUT_S):
-                ends = await probe.end_offsets(places)
-        except (KafkaError, TimeoutError):
-            await self._note_outage()
-            return
-        self._note_answer()
-        if self._shared.running.is_set():
-            self._running_at = asked_at
-            for place, end in ends.items():
-                if partition := self._partitions.get(place.partition):
-                    partition.tick(Mark(asked_at, end), self._listening_since)
-
-    async def _note_outage(self) -> None:
-        connection = self._shared.connection
-        self._outage = self._outage or f"Kafka at {connection.broker} does not answer in time"
-        try:
-            await connection.create_topics(self._shared.settings.partitions)
-        except InputError as error:
-            self._outage = str(error)
-        log.error("broker lost; retrying", extra={"cause": self._outage})
-
-    def _note_answer(self) -> None:
-        now = time.time()
-        if self._outage:
+    async def _check_cluster(self) -> None:
+        cluster = self._shared.cluster
+        if not cluster.trouble and not all(map(cluster.places, cluster.names)):
+            with suppress(InputError):  # it shows below, or in the partitions' failures
+                await topics.provide(cluster, self._room.settings.partitions, level=True)
+        deaf = sorted(number for number, each in self._partitions.items() if each.unreachable)
+        outage = cluster.trouble
+        if deaf and not outage:
+            outage = f"Kafka at {cluster.connection.broker} does not answer for partitions {deaf}"
+        if outage:
+            log.error("broker lost; retrying", extra={"cause": outage})
+            self._back_at = time.time()
+        elif self._outage:
             log.info("broker is back")
-        # Nobody could publish in an outage, and a paused worker heard nothing: silence and stalls
-        # both count from here.
-        if self._outage or not 0 <= now - self._answered_at <= TICK_S + PROBE_TIMEOUT_S:
-            self._listening_since = now
-        self._outage, self._answered_at = None, now
+        self._outage = outage
 
     def _report(self) -> None:
         self._metrics.lag.clear()
@@ -152,5 +173,13 @@ class Worker:
         }
         latest["the group has assigned nothing"] = self._running_at
         for fault, moment in latest.items():
-            if not self._outage and time.time() - max(moment, self._listening_since) > patience_s:
+            if time.time() - max(moment, self._back_at) > patience_s:
                 raise Stalled(f"{fault} for {patience_s:g} s, though the broker answers")
+
+
+def _batches(fetched: list[Fetched]) -> Iterator[list[Fetched]]:
+    """Each has a share of every partition's records, so that many units go side by side."""
+    count = max(1, math.ceil(sum(len(each.records) for each in fetched) / BATCH))
+    cut = [each.cut(count) for each in fetched]
+    for turn in range(count):
+        yield [pieces[turn] for pieces in cut if turn < len(pieces)]

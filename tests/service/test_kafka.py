@@ -26,6 +26,7 @@ from monitor.messages import Snapshot
 from tests.kafka import USERS
 from tests.needs import program
 from tests.service.kafka_tools import in_loop, login, token, values
+from tools import clients
 from tools.workers import until
 
 FIRST = Place("snapshots", 0)
@@ -92,7 +93,7 @@ def test_an_unreachable_broker_is_named():
 
 def test_every_topic_gets_as_many_partitions_as_the_snapshots(connection):
     async def sizes():
-        async with connection.admin() as admin:
+        async with clients.admin(connection) as admin:
             made = {"snapshots": 3, "alerts": 1}
             await admin.create_topics([NewTopic(connection.topic(t), made[t], 1) for t in made])
 
@@ -175,7 +176,7 @@ async def test_a_publisher_keeps_the_order_and_the_partition_that_java_would(con
 @in_loop
 async def test_only_committed_records_are_read(connection):
     await provide(connection, "snapshots")
-    async with connection.producer(transactional_id=connection.topic_prefix) as producer:
+    async with clients.producer(connection, transactional_id=connection.topic_prefix) as producer:
         for value, end in [(b"1", "commit"), (b"2", "abort"), (b"3", "commit"), (b"4", None)]:
             await producer.begin_transaction()
             await producer.send_and_wait(connection.topic("snapshots"), value)
@@ -206,7 +207,7 @@ async def test_a_new_owner_of_a_transactional_id_fences_the_former(connection):
 async def test_an_offset_is_found_by_its_time(connection):
     await provide(connection, "snapshots")
     now = int(time.time())
-    async with connection.producer() as producer, connection.cluster("snapshots") as cluster:
+    async with clients.producer(connection) as producer, connection.cluster("snapshots") as cluster:
         for age_s in (30, 20, 10):
             stamp = 1000 * (now - age_s)
             await producer.send_and_wait(connection.topic("snapshots"), b"x", timestamp_ms=stamp)
@@ -216,7 +217,7 @@ async def test_an_offset_is_found_by_its_time(connection):
 @pytest.mark.parametrize(("topic", "policy"), [("snapshots", "compact"), ("checkpoints", "delete")])
 @in_loop
 async def test_a_topic_that_would_lose_records_is_refused(connection, topic, policy):
-    async with connection.admin() as admin:
+    async with clients.admin(connection) as admin:
         made = NewTopic(connection.topic(topic), 1, 1, topic_configs={"cleanup.policy": policy})
         await admin.create_topics([made])
     with pytest.raises(InputError, match=rf"\.{topic}: expected cleanup.policy=\w+, got {policy}"):

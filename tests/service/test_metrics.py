@@ -14,8 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from monitor.engine import Engine
 from monitor.messages import Calibration, Departure, Estimate, Snapshot
-from monitor.service import silence
 from monitor.service.metrics import WorkerMetrics
+from monitor.service.silence import Pulse
 from tests.needs import program
 from tests.service.assessments import BARE, TROUBLED
 from tools.traffic import transient
@@ -85,7 +85,7 @@ def test_every_snapshot_is_counted(metrics):
 
 
 def test_a_silent_unit_does_not_look_healthy(metrics):
-    metrics.observe_alerts([silence.silent("calm", None, 40, 30)])
+    metrics.observe_alerts(Pulse(heard_at=0).check("calm", 40, 30))
     assert names(metrics, unit="calm") == {"alert_standing", "unit_assessed_timestamp_seconds"}
 
 

@@ -11,16 +11,16 @@ from collections import Counter
 import msgspec
 import pytest
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from monitor.service.outlet import Outlet
 from msgspec.structs import replace
 
 from monitor.bundle import PROFILE, load_bundle, save_bundle
 from monitor.engine import Engine
 from monitor.kafka.connection import Connection
 from monitor.kafka.topics import TOPICS
-from monitor.service.outlet import Outlet
 from tests.kafka import USERS
 from tests.service.spoilers import LARGE, SMALL
-from tools import traffic
+from tools import clients, traffic
 from tools.audit import audit
 from tools.broker import free_port
 from tools.fault_run import fault_run, fleet
@@ -41,7 +41,7 @@ def accident(bundle):
 
 async def send(connection, snapshots, **settings):
     await connection.create_topics()
-    async with connection.producer(**settings) as producer:
+    async with clients.producer(connection, **settings) as producer:
         return await traffic.publish(producer, connection, map(traffic.keyed, snapshots))
 
 
@@ -85,7 +85,7 @@ async def test_ten_thousand_bad_records_change_nothing_and_each_is_reported(conn
     goods = map(traffic.keyed, good)
     with Worker(connection, checkpoint_s=1) as worker:
         await worker.ready()
-        async with connection.producer() as producer:
+        async with clients.producer(connection) as producer:
             records = [slot[1] if slot else next(goods) for slot in slots]
             receipts = await traffic.publish(producer, connection, records)
         await traffic.drained(connection)
@@ -186,7 +186,7 @@ async def test_silence_raises_a_feed_alert_but_a_backlog_does_not(connection, ac
     b = [replace(each, unit="b") for each in accident[:2]]
     b[-1].last = True
     crowd = [replace(accident[0], unit=f"c{n}", last=True) for n in range(15_000)]
-    async with connection.producer() as producer:
+    async with clients.producer(connection) as producer:
         for key, value in map(traffic.keyed, [b[0], *crowd, b[1], replace(accident[1], last=True)]):
             await producer.send(connection.topic("snapshots"), value, key, receipt.partition)
     with Worker(connection, silence_s=1, checkpoint_s=0):
@@ -199,7 +199,7 @@ async def test_silence_raises_a_feed_alert_but_a_backlog_does_not(connection, ac
 async def test_a_worker_that_cannot_publish_exits(connection, bundle, accident):
     async def limit_size(limit):
         topic, setting = connection.topic("assessments"), {"max.message.bytes": str(limit)}
-        async with connection.admin() as admin:
+        async with clients.admin(connection) as admin:
             await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, setting)])
 
     await connection.create_topics()
@@ -224,7 +224,7 @@ async def test_a_worker_outlives_its_topics(connection, bundle, accident):
         await send(connection, accident)
         await traffic.drained(connection)
         worker.process.send_signal(signal.SIGSTOP)
-        async with connection.admin() as admin:
+        async with clients.admin(connection) as admin:
             await admin.delete_topics(list(map(connection.topic, TOPICS)))
         worker.process.send_signal(signal.SIGCONT)
         await until(lambda: len(worker.logged("partition restored")) > 6, "the reload")
