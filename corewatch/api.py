@@ -29,15 +29,16 @@ def assess(
     bundle: Location | None = None,
     site: Location | None = None,
     plant: Location | None = None,
-    hold_s: float | None = None,
+    **hints: Any,
 ) -> Any:
     """Assess a file, a folder, a list of those, or a polars or pandas data frame.
 
     The result has one row a snapshot. It is a pandas frame for a pandas frame, and else polars.
+    The `hints` are the commands' options for reading files, such as `zone` and `hold_s`.
     """
     models = load_bundle(_path(bundle))
     in_force = load_site(_path(site), with_aliases(models.plant, _path(plant)))
-    runs = _open(recording, in_force.plant, hold_s)
+    runs = _open(recording, in_force.plant, Hints(**hints))
     return _like(
         recording, pl.concat(to_frames(offline.assess(models, runs, in_force), in_force.plant))
     )
@@ -49,25 +50,23 @@ def read(
     bundle: Location | None = None,
     site: Location | None = None,
     plant: Location | None = None,
-    hold_s: float | None = None,
+    **hints: Any,
 ) -> Any:
     """The readings as the monitor sees them: the plant's tags, units and period."""
     profile = with_aliases(load_bundle(_path(bundle)).plant, _path(plant))
     profile = load_site(_path(site), profile).plant
     frames = [
-        pl.DataFrame(chunk.values, profile.tags, orient="row", nan_to_null=True).select(
-            pl.lit(chunk.unit).alias("unit"), pl.Series("time", chunk.times), pl.all()
+        pl.DataFrame(run.values, profile.tags, orient="row", nan_to_null=True).select(
+            pl.lit(run.unit).alias("unit"), pl.Series("time", run.times), pl.all()
         )
-        for run in _open(recording, profile, hold_s)
-        for chunk in run
+        for run in map(Opened.whole, _open(recording, profile, Hints(**hints)))
     ]
     return _like(recording, pl.concat(frames))
 
 
-def _open(recording: Any, plant: Plant, hold_s: float | None) -> Iterator[Opened]:
-    hints = Hints(hold_s=hold_s)
+def _open(recording: Any, plant: Plant, hints: Hints) -> Iterator[Opened]:
     if isinstance(recording, pl.DataFrame) or _is_pandas(recording):
-        return iter([Opened(_source(recording), "the data frame", plant, "frame", hints)])
+        return iter([Opened(_source(recording, hints), "the data frame", plant, "frame", hints)])
     paths = list(recording) if isinstance(recording, list | tuple | Iterator) else [recording]
     if not paths or not all(isinstance(path, str | PathLike) for path in paths):
         raise InputError(f"expected paths or a data frame, got {recording!r:.80}")
@@ -75,12 +74,12 @@ def _open(recording: Any, plant: Plant, hold_s: float | None) -> Iterator[Opened
     return (open_file(path, plant, unit, hints) for unit, path in files.items())
 
 
-def _source(frame: Any) -> Source:
+def _source(frame: Any, hints: Hints) -> Source:
     if isinstance(frame, pl.DataFrame):
         return lambda known: iter([from_frame(frame)])
     # By way of CSV, since polars needs pyarrow for most of pandas' column types.
     index = any(frame.index.names) or frame.index.dtype.kind != "i"
-    return partial(from_text, io.StringIO(frame.to_csv(index=index)))
+    return partial(from_text, io.StringIO(frame.to_csv(index=index)), hints=hints)
 
 
 def _is_pandas(value: Any) -> bool:

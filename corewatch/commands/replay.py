@@ -76,7 +76,7 @@ def command(
     profile = load_plant(plant) if plant and alone else recordings.with_aliases(models.plant, plant)
     profile = load_site(site, profile).plant
     failures = [injection.parse_failure(text, profile) for text in fault or ()]
-    files, run = recordings.find(paths or ()), secrets.token_hex(4)
+    files, run = recordings.find(paths or (), shared=True), secrets.token_hex(4)
     feed = FeedStyle(field, every)
     drills = injection.performed(models, drill or (), exercise or (), (onset, duration), feed, seed)
     names = _names([*files, *(each.unit for each, _ in drills)], unit)

@@ -87,7 +87,7 @@ class Survey:
         source = partial(read_tables, path)
         signals = self._signals(names_in(source))
         stand_ins = [Instrument(each.tag, "", each.unit, 0, 1, noise=1) for each in signals]
-        contents = layouts.load(source, stand_ins)
+        contents = layouts.Contents(source, stand_ins)
         fit.check_clock(contents, None)
         if (interval_s := usual_interval(contents.samples)) is None:
             raise InputError("expected at least two readings of an instrument, to find the period")
@@ -95,7 +95,7 @@ class Survey:
         self.durations_s.append(np.ptp(contents.samples.times))
         for at, unit in contents.tags.found.items():
             signals[at].unit = signals[at].unit or unit
-        for _, values in resample(contents.samples, interval_s):
+        for _, values, _ in resample(contents.samples, interval_s):
             alive = np.isfinite(values) & ~fit.is_error_code(values) & ~padding(values)[:, None]
             for at in np.flatnonzero(alive.any(axis=0)).tolist():
                 readings = values[alive[:, at], at]

@@ -1,164 +1,139 @@
 """A time column as seconds, from seconds, mm:ss, h:mm:ss or dates."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from monitor.errors import InputError
-from producers.files.numbers import Numbers
-from producers.files.tables import Table, key
+from producers.files.hints import Hints
+from producers.files.numbers import Numbers, look_numeric
+from producers.files.tables import Table, each_cell, key
+from producers.files.tags import split_unit
 
 DAY_S = 86_400
+CLOCK_CHANGE = "For a clock change, as of summer time, give the dates' --zone (UTC if it had none)"
+NAMED = [f"{day} {y}" for day in ("%d %b", "%d %B", "%b %d", "%B %d") for y in ("%Y", "%y")]
+ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 UNITS_S = {
-    r"ns|nanosec(ond)?s?": 1e-9,
-    r"[uμ]s|microsec(ond)?s?": 1e-6,
-    r"ms(ecs?)?|millisec(ond)?s?": 1e-3,
-    r"s|sec(ond)?s?|utc|gmt|unix|epoch": 1,
-    r"m|min(ute)?s?": 60,
-    r"h|hrs?|hours?": 3600,
-    r"d|days?": DAY_S,
-}
+    r"ns|nanosec(ond)?s?": 1e-9, r"[uμ]s|microsec(ond)?s?": 1e-6,
+    r"ms(ecs?)?|millisec(ond)?s?": 1e-3, r"s|sec(ond)?s?|utc|gmt|unix|epoch": 1,
+    r"m|min(ute)?s?": 60, r"h|hrs?|hours?": 3600, r"d|days?": DAY_S,
+}  # fmt: skip
 MOMENT = (
     r"(?i)^(?<day>.*?)[\sT,_]*"
-    r"(?:(?:(?<a>\d+):)?(?<b>\d+):(?<c>[0-5]?\d(?:[.,]\d+)?)\s*(?<half>[AP]M)?\s*"
-    r"(?:Z|UTC|GMT|(?<sign>[+-])(?<zone_h>\d\d):?(?<zone_m>\d\d)?)?)?$"
+    r"(?:(?:(?<a>\d{1,6}):)?(?<b>\d{1,6}):(?<c>[0-5]?\d(?:[.,]\d+)?)\s*(?<half>[AP]M)?\s*"
+    r"(?<zone>Z|UTC|GMT|(?<zone_h>[+-][01]\d):?(?<zone_m>\d\d)?)?)?$"
 )
-HOURLY = ("h:mm", "hh:mm")
-NO_NUMBER = r":|\d[-/.]\d+[-/.]\d|[^\d\s.,'eE+\-\x{2212}\x{a0}\x{202f}]"
-YEAR_FIRST = ("%Y %m %d", "%Y%m%d")
-NAMED = tuple(
-    f"{day_and_month} {year}"
-    for day_and_month in ("%d %b", "%d %B", "%b %d", "%B %d")
-    for year in ("%Y", "%y")
-)
-DAY_FIRST = (*YEAR_FIRST, *NAMED, "%d %m %Y", "%d %m %y")
-MONTH_FIRST = (*YEAR_FIRST, *NAMED, "%m %d %Y", "%m %d %y")
 
 
 def seconds_in(unit: str) -> float | None:
-    """None for a unit that is no time's."""
     return next((s for name, s in UNITS_S.items() if re.fullmatch(name, key(unit))), None)
 
 
 class Clock:
     """Collects a file's times. Only the whole file tells day from month, or shows a midnight."""
 
-    def __init__(self, numbers: Numbers) -> None:
-        self._numbers = numbers
-        self._seconds: list[np.ndarray] = []  # into the day, where there is a date
-        self._day_codes: list[np.ndarray] = []
-        self._days = {"": 0}  # each date as spelt, and its code
-        self._dial_s = 0  # an hour for mm:ss, a day for h:mm:ss
+    doubtful: str | None = None  # the column, if its name or its unit is not a time's
+    origin: datetime | None = None  # the date at time 0
+    either_order = False  # whether that may have its day and month swapped
+    zone: tzinfo | None = None
+    dial_s = 0  # none for bare numbers, an hour for mm:ss, a day for h:mm:ss
 
-    @property
-    def plain(self) -> bool:
-        """Whether all the times were bare numbers."""
-        return not self._dial_s and len(self._days) == 1
+    def __init__(self, numbers: Numbers, hints: Hints) -> None:
+        self.unit = split_unit(hints.time_column or "")[1]
+        self._numbers, self._hints = numbers, hints
+        self._parts: list[tuple[np.ndarray, np.ndarray]] = []  # seconds, and days in each order
 
-    def add(self, table: Table, needed: np.ndarray, unit: str) -> np.ndarray:
-        """Take a table's only column, and say which rows had a time. The needed ones must."""
-        seconds, codes = self._parse(table, unit)
-        timed = np.isfinite(seconds)
-        for row in np.flatnonzero(needed & ~timed)[:1].tolist():
+    def add(self, table: Table, readings: np.ndarray, stamp: str) -> np.ndarray:
+        """Which rows have a time, as those with readings must. The `stamp` may date the first."""
+        name, cells = table.names[0], table.columns[0]
+        self.unit = self.unit or split_unit(name)[1]
+        self.doubtful = name if self.unit and not seconds_in(self.unit) else self.doubtful
+        self.zone = UTC if re.search(r"(?i)utc|gmt", name) else self.zone
+        seconds, days = np.empty(len(cells)), np.zeros((len(cells), len(ORDERS)), np.int32)
+        spelt = np.zeros(len(cells), bool)
+        if cells.dtype.is_temporal() or cells.cast(pl.Float64, strict=False).has_nulls():
+            if cells.dtype == pl.Duration:
+                table, self.unit = table._replace(columns=[cells.dt.total_microseconds()]), "us"
+            texts = table.text(0)
+            if (spelt := (~look_numeric(texts) | texts.str.contains(r"\..*\.")).to_numpy()).any():
+                seconds[spelt], days[spelt] = self._moments(texts.filter(spelt))
+        numbers = self._numbers.parse(table.where(~spelt), [0])[:, 0]
+        seconds[~spelt] = numbers * (seconds_in(self.unit) or 1)
+        for row in np.flatnonzero(readings.any(axis=1) & ~(timed := np.isfinite(seconds))).tolist():
             raise InputError(
-                f"row {table.rows[row]}, column {table.names[0]!r}: expected a time as seconds, "
-                f"mm:ss, h:mm:ss or a date, got {table.text(0)[row][:40]!r}"
+                f"row {table.rows[row]}, column {name!r}: expected a time as seconds, mm:ss, "
+                f"h:mm:ss or a date, got {table.text(0)[row][:40]!r}; is it the --time-column?"
             )
-        self._seconds.append(seconds[timed])
-        self._day_codes.append(codes[timed])
+        if not (self._parts or self.dial_s) and ":" in stamp:
+            with suppress(ValueError, OverflowError):
+                self.origin = datetime.fromisoformat(stamp) - timedelta(seconds=seconds[0])
+        self._parts.append((seconds[timed], days[timed]))
         return timed
 
-    def seconds(self, one_pass: bool) -> np.ndarray:
-        """All the times, in the file's order. Dates count from the earliest.
-
-        Without `one_pass` the file may go through its times again for each instrument.
-        """
-        seconds, codes = np.concatenate(self._seconds), np.concatenate(self._day_codes)
-        if len(self._days) == 1:
-            return _unwrapped(seconds, self._dial_s, one_pass) if self._dial_s else seconds
-        if not codes.all():
+    def seconds(self, series: Sequence[np.ndarray | slice]) -> np.ndarray:
+        """All the times, in the file's order. Dates count from the earliest."""
+        seconds, days = map(np.concatenate, zip(*self._parts, strict=True))
+        self._parts.clear()
+        stated, zone = self.zone, self._hints.zone
+        if not days.any():
+            if not self.origin and 1e9 < seconds.min() < 2.5e9:  # Unix time, from 2001 to 2049
+                self.origin = datetime.fromtimestamp(0, ZoneInfo(zone) if zone else UTC)
+            return _unwrapped(seconds, self.dial_s, one_pass=len(series) == 1)
+        if not days.all():
             raise InputError("some times have a date and others have none")
-        seconds += DAY_S * _day_offsets(list(self._days)[1:])[codes - 1]
+        days = days[:, (days > 0).all(axis=0)]
+        if not days.size or np.ptp(days[:, 0] - days[:, -1]):
+            raise InputError("cannot tell the day from the month; give the dates' --date-order")
+        self.either_order = days[0, 0] != days[0, -1]
+        start = float(days[:, 0].min() - date(1970, 1, 1).toordinal()) * DAY_S
+        seconds += (days[:, 0] - days[:, 0].min()) * float(DAY_S)
+        self.zone = ZoneInfo(zone) if zone else stated
+        for each in series if zone and not stated else ():
+            whole = np.floor(seconds[each]) + start
+            seconds[each] += _in_utc(whole, str(zone)) - whole
+        if not self.zone:
+            _refuse_spring(seconds)
+        if 0 < (start := start + seconds.min()) < 1e11:  # earlier dates stand for elapsed days
+            self.origin = datetime.fromtimestamp(start, self.zone or UTC).replace(tzinfo=self.zone)
         return (seconds - seconds.min()).round(6)
 
-    def _parse(self, table: Table, unit: str) -> tuple[np.ndarray, np.ndarray]:
-        codes, scale = np.zeros(len(table.rows), np.int32), seconds_in(unit) or 1
-        if table.columns[0].dtype.is_numeric():
-            return self._numbers.parse(table, [0])[:, 0] * scale, codes
-        if table.columns[0].dtype == pl.Duration:
-            return table.columns[0].dt.total_microseconds().to_numpy() / 1e6, codes
-        texts = table.text(0)
-        spelt = texts.str.contains(NO_NUMBER).to_numpy()
-        seconds = np.empty(len(texts))
-        seconds[~spelt] = self._numbers.parse(table.where(~spelt), [0])[:, 0] * scale
-        if spelt.any():
-            seconds[spelt], codes[spelt] = self._moments(texts.filter(spelt), key(unit) in HOURLY)
-        return seconds, codes
-
-    def _moments(self, texts: pl.Series, hourly: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _moments(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         parts = texts.str.extract_groups(MOMENT).struct.unnest()
-        day = parts["day"].fill_null("?")
         a, b, c, zone_h, zone_m = (
             parts[name].str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
             for name in ("a", "b", "c", "zone_h", "zone_m")
         )
-        half = parts["half"].str.to_uppercase().fill_null("").to_numpy()
-        codes = self._codes(day)
+        day, half = parts["day"].fill_null("?"), parts["half"].str.to_uppercase().fill_null("")
+        days = each_cell(day, lambda t: [_day_of(t, self._hints.date_order or o) for o in ORDERS])
+        latest, twelve = days.max(axis=1), (half != "").to_numpy()
         # Beside a date, AM or PM, or under hh:mm, two figures are hours and minutes; else mm:ss.
-        short = np.isnan(a) & ((codes > 0) | (half != "") | hourly)
-        seconds = np.where(short, 60 * (60 * b + c), 3600 * np.nan_to_num(a) + 60 * b + c)
-        seconds = np.where(half == "", seconds, seconds % (DAY_S / 2) + (half == "PM") * DAY_S / 2)
-        seconds[(codes > 0) & np.isnan(seconds)] = 0
-        zone = 3600 * np.nan_to_num(zone_h) + 60 * np.nan_to_num(zone_m)
-        seconds -= np.where((parts["sign"] == "-").fill_null(False), -zone, zone)
-        seconds[(day == "-").to_numpy()] *= -1
-        seconds[codes < 0] = np.nan
+        hourly = ~np.isnan(a) | (latest > 0) | twelve | (key(self.unit) in ("h:mm", "hh:mm"))
+        seconds = np.where(np.isnan(a), np.where(hourly, 60, 1), 1) * (60 * b + c)
+        seconds = np.where(latest > 0, np.nan_to_num(seconds), seconds) + 3600 * np.nan_to_num(a)
+        seconds[twelve] = (seconds % (DAY_S / 2) + (half == "PM").to_numpy() * DAY_S / 2)[twelve]
+        offsets = np.nan_to_num(3600 * zone_h + np.copysign(60 * np.nan_to_num(zone_m), zone_h))
+        for first in parts["zone"].is_not_null().arg_true().head(1):
+            self.zone = self.zone or timezone(timedelta(seconds=offsets[first]))
+        seconds = np.where(latest < 0, np.nan, np.where(day == "-", -seconds, seconds) - offsets)
         if (timed := np.isfinite(seconds)).any():
-            hours = (~np.isnan(a) | short)[timed].any()
-            self._dial_s = max(self._dial_s, DAY_S if hours else 3600)
-        return seconds, codes
-
-    def _codes(self, days: pl.Series) -> np.ndarray:
-        """Each row's date as a code: 0 for none, and -1 for a text that is no date."""
-        spellings = days.unique(maintain_order=True).to_list()
-        for text in spellings:
-            if text not in self._days and (_day(text, DAY_FIRST) or _day(text, MONTH_FIRST)):
-                self._days[text] = len(self._days)
-        codes = {text: self._days.get(text, -1) for text in spellings} | {"-": 0}
-        return days.replace_strict(codes, return_dtype=pl.Int32).to_numpy()
-
-
-def _day(text: str, spellings: tuple[str, ...]) -> int | None:
-    if elapsed := re.fullmatch(r"(\d{1,5}) days?", text):
-        return date.min.toordinal() + int(elapsed[1])
-    for spelling in spellings:
-        with suppress(ValueError):
-            return datetime.strptime(re.sub(r"[-/.,\s]+", " ", text), spelling).toordinal()
-    return None
-
-
-def _day_offsets(days: list[str]) -> np.ndarray:
-    """Days since the earliest. Which of day and month comes first matters only if these differ."""
-    readings = [[_day(text, order) or 0 for text in days] for order in (DAY_FIRST, MONTH_FIRST)]
-    offsets = [np.array(each) - min(each) for each in readings if all(each)]
-    if not offsets or not np.array_equal(offsets[0], offsets[-1]):
-        raise InputError(
-            f"cannot tell the day from the month in {', '.join(map(repr, days[:3]))}; "
-            "write the dates as 2024-01-31"
-        )
-    return offsets[0]
+            self.dial_s = max(self.dial_s, DAY_S if hourly[timed].any() else 3600)
+        return seconds, days
 
 
 def _unwrapped(seconds: np.ndarray, dial_s: int, one_pass: bool) -> np.ndarray:
     """Carry on a clock that went round, as from 23:59:50 to 00:00:00."""
-    if _in_order(seconds) or seconds.max() >= dial_s:
+    if not dial_s or seconds.max() >= dial_s or np.ptp(seconds) <= dial_s / 2:
         return seconds
     rounds = np.unwrap(seconds, period=dial_s)
-    steps, turns = abs(np.diff(rounds)), abs(np.diff(seconds)) > dial_s / 2
-    if one_pass and _in_order(rounds) and (steps[turns] <= 10 * np.median(steps)).all():
+    steps, turns = np.diff(rounds), abs(np.diff(seconds)) > dial_s / 2
+    steady = one_pass and np.ptp(np.sign(steps)) < 2
+    if steady and (abs(steps[turns]) <= 10 * np.median(abs(steps))).all():
         return (rounds - rounds.min() // dial_s * dial_s).round(6)
     # In any other order, the recording begins after the part of the dial that it leaves free.
     dial = np.unique(seconds)
@@ -170,6 +145,45 @@ def _unwrapped(seconds: np.ndarray, dial_s: int, one_pass: bool) -> np.ndarray:
     return seconds
 
 
-def _in_order(seconds: np.ndarray) -> bool:
-    steps = np.diff(seconds)
-    return bool((steps >= 0).all() or (steps <= 0).all())
+def _day_of(text: str, order: str) -> int:
+    """Its ordinal: 0 for no text, and -1 for one that is no date. Elapsed days count from 1."""
+    if elapsed := re.fullmatch(r"(\d{1,5}) days?|-?", text):
+        return 1 + int(elapsed[1] or -1)
+    for spelling in ("%Y %m %d", "%Y%m%d", *NAMED, *ORDERS[order]):
+        with suppress(ValueError):
+            return datetime.strptime(re.sub(r"[-/.,\s]+", " ", text), spelling).toordinal()
+    return -1
+
+
+def _in_utc(local: np.ndarray, zone: str) -> np.ndarray:
+    """A series of a zone's whole seconds. Their order settles the hour that comes twice."""
+    local = local[:: (step := direction(local))]
+    stamps = pl.Series(local * 1000).cast(pl.Int64).cast(pl.Datetime("ms")).dt
+    first, second = (
+        stamps.replace_time_zone(zone, ambiguous=way, non_existent="null").dt.epoch("s").to_numpy()
+        for way in ("earliest", "latest")
+    )
+    for at in np.flatnonzero(np.isnan(first)).tolist():
+        raise InputError(f"{stamps.to_string('%F %T')[at]} is no time in {zone}; check the --zone")
+    days, twice = local // DAY_S, first != second
+    back = twice & (np.diff(local, prepend=local[:1]) < -60)
+    back[:1] = twice[:1] & ~back[days == days[:1]].any()  # it may begin after the change
+    later = np.maximum.accumulate(np.where(back, days, -np.inf)) == days
+    return np.where(later, second, first)[::step]
+
+
+def _refuse_spring(local: np.ndarray) -> None:
+    """A night on which just the hour after one, two or three is missing."""
+    times = np.unique(local)
+    steps, hours = np.diff(times), times % DAY_S // 3600
+    skipped = (steps > 3600) & (steps < 3600 + 1.5 * min(usual(steps), 1200))
+    if (skipped & (hours[:-1] < 3) & (np.diff(hours) == 2)).any():
+        raise InputError(f"the time skips an hour of the night. {CLOCK_CHANGE}")
+
+
+def direction(times: np.ndarray) -> int:
+    return -1 if np.sign(np.diff(times)).sum() < 0 else 1  # the newest row may come first
+
+
+def usual(steps: np.ndarray) -> float:
+    return float(np.sort(steps)[(len(steps) - 1) // 2]) if len(steps) else 0

@@ -1,94 +1,89 @@
 """Whether a recording is this plant's, in its units and on a clock that counts seconds."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from monitor.errors import InputError
+from monitor.messages import MAX_TIME_S
 from monitor.plant import Plant
+from producers.files.clock import seconds_in
 from producers.files.layouts import Contents
-from producers.files.resample import MAX_HOLD_PERIODS, keeps_time, usual_interval
+from producers.files.resample import JITTER, MAX_HOLD_PERIODS, usual_interval
 from producers.files.tables import some
 
+OFFSET = 0.05  # of its range: how far a site's calibration may carry an instrument
 FINEST_STEP_S = 0.000_99  # a minute is 0.0007 where a spreadsheet counts days
 WITNESSES = 3  # fewer instruments than this may simply have failed
 ERROR_CODES = (999, 9999, 99_999, 999_999, 32_767, 32_768, 65_535)
 # Metric prefixes and per cent; t/h, minutes and hours; feet, pounds and psi.
-FACTORS = np.array([10, 100, 1000, 3.6, 60, 3600, 3.281, 2.205, 14.5])
-ADVICE = 'State the units in the header, as in "{tag} (unit)", or give the profile aliases'
+FACTORS = np.power([10, 100, 1000, 3.6, 60, 3600, 3.281, 2.205, 14.5], [[1], [-1]]).reshape(-1, 1)
 
 
-def check_names(contents: Contents, plant: Plant) -> None:
-    found, strangers = len(contents.tags.found), list(contents.tags.strangers)
-    if found < len(plant.tags) / 4 and len(strangers) > 2 * found:
-        raise InputError(
-            f"only {found} of this plant's {len(plant.tags)} instruments are there, beside "
-            f"{some(strangers)}. If the recording is from another plant, use that plant's bundle; "
-            "if only the names differ, give the profile aliases"
-        )
-
-
-def check_clock(contents: Contents, period_s: float | None, hold_s: float | None = None) -> None:
+def check_clock(contents: Contents, period_s: float | None) -> None:
     """`period_s` is None while a profile is being drafted."""
-    times = contents.samples.times
-    if abs(times).max() > 1e12:
-        raise InputError(f"expected seconds, got the time {abs(times).max():g}. {_NAME_THE_UNIT}")
-    if (step := usual_interval(contents.samples)) is None:
+    times, clock = contents.samples.times, contents.clock
+    bare = not (clock.dial_s or seconds_in(clock.unit))
+    step = usual_interval(contents.samples)
+    slowest = max(MAX_HOLD_PERIODS * (period_s or np.inf), contents.hints.hold_s or 0)
+    off_beat = step and period_s and abs(step / period_s - 1) > JITTER
+    if abs(times).max() >= MAX_TIME_S:
+        cause = f"the time {abs(times).max():.0f} is in epoch milliseconds, or finer"
+    elif step and bare and not FINEST_STEP_S <= step < slowest:
+        cause = f"the time goes up by {step:.3g} a reading, from {times[0]:.10g}"
+    elif bare and off_beat and clock.doubtful is not None:
+        cause = f"the column {clock.doubtful!r} does not go up by the period of {period_s:g} s"
+    else:
         return
-    slowest = max(MAX_HOLD_PERIODS * period_s, hold_s or 0) if period_s else np.inf
-    if step > slowest or (contents.bare_times and step < FINEST_STEP_S):
-        raise InputError(
-            f"the time goes up by {step:.3g} s a reading, from {times[0]:.10g}; expected "
-            f"{f'about {period_s:g} s' if period_s else 'seconds'}. {_NAME_THE_UNIT}"
-        )
-    doubtful = contents.doubtful_time is not None and contents.bare_times
-    if doubtful and period_s and not keeps_time(times, period_s):
-        raise InputError(
-            f"expected a column named 'time'; {contents.doubtful_time!r} does not go up by the "
-            f"plant's period of {period_s:g} s. {_NAME_THE_UNIT}"
-        )
-
-
-_NAME_THE_UNIT = "If the column is not in seconds, name it 'time (ms)', 'time (min)' or 'time (d)'"
+    raise InputError(f"{cause}. Give the --time-column as 'NAME (s)', or (ms), (min), (h) or (d)")
 
 
 def check_units(values: np.ndarray, plant: Plant) -> None:
-    """Judge the recording's first stretch, in which an instrument is dead or alive."""
-    outside = _outside(values, plant)
-    present = np.isfinite(values).any(axis=0).sum()
-    if len(outside) >= min(WITNESSES, max(2, present / 2)):
-        examples = (
-            f"{each.tag} reads {_first(values[:, at]):.6g}, not {each.low:g} to {each.high:g} "
-            f"{each.unit}".strip()
-            for at in outside[:WITNESSES]
-            for each in [plant.instruments[at]]
-        )
+    firsts = values[np.isfinite(values).argmax(axis=0), np.arange(values.shape[1])]
+    for which, sign in _signs(firsts, _outside(values, plant), plant):
+        found = list(compress(zip(plant.instruments, firsts, strict=True), which))
+        shown = (f"{i.tag} reads {x:.6g} ({i.low:g} to {i.high:g} {i.unit})" for i, x in found[:3])
         raise InputError(
-            f"{len(outside)} instruments are out of range throughout, so the recording is in other "
-            f"units or from another plant: {'; '.join(examples)}. "
-            + ADVICE.format(tag=plant.tags[outside[0]])
+            f"{len(found)} instruments {sign}, so the recording is in other units or from another "
+            f"plant: {'; '.join(shown)}. State units as 'TAG (unit)', or in the --site's aliases"
         )
-    for unit, tags, factor in _rescaled(values, plant):
-        raise InputError(
-            f"{some(tags)} all start at {factor:.3g} times their normal reading in {unit}, so the "
-            f"recording is in other units. {ADVICE.format(tag=tags[0])}"
-        )
+
+
+def _signs(firsts: np.ndarray, outside: np.ndarray, plant: Plant) -> Iterator[tuple]:
+    """A wrong unit shows in most instruments that share it."""
+    present = np.isfinite(firsts) & ~plant.relative  # a radiation background may be anything
+    units = np.array([each.unit for each in plant.instruments])
+    normals = np.array([abs(i.normal) if i.unit and i.normal else 0 for i in plant.instruments])
+    telling, outside = present & (normals > 100 * plant.noise), outside & present
+    # Flows in kg/s lie inside ranges made for t/h, and would pass for a loss of flow.
+    misses = abs(abs(firsts).clip(max=1e30) / np.where(telling, normals, np.nan) / FACTORS - 1)
+    if outside.sum() >= max(2, present.sum() / 2):
+        yield outside, "are out of range throughout"
+    for unit in dict.fromkeys(units[outside | (misses < 0.04).any(axis=0)]):
+        if _most(outside, group := present & (units == unit)):
+            yield outside & group, "are out of range throughout"
+        for [factor], miss in zip(FACTORS, misses, strict=True):
+            # At part power, instruments in other units are down by the same share.
+            part_power = 0.05 < factor < 1 and (unit == "%" or (miss[~group] < 0.2).any())
+            if not part_power and _most(miss < 0.04, group & telling):
+                yield (miss < 0.04) & group, f"start at {factor:.3g} times their normal"
 
 
 def remarks(contents: Contents, values: np.ndarray, plant: Plant) -> Iterator[str]:
     """What a user should know about a recording that can be used."""
     if absent := [tag for at, tag in enumerate(plant.tags) if at not in contents.tags.found]:
         yield f"not found, and so missing: {', '.join(absent)}"
-    if outside := [plant.tags[at] for at in _outside(values, plant)]:
+    if outside := list(compress(plant.tags, _outside(values, plant))):
         yield f"out of range throughout, so failed or in another unit: {', '.join(outside)}"
-    if contents.words:
-        yield f"texts such as {some(sorted(contents.words)[:3])} count as lost readings"
+    if words := sorted({*contents.numbers.words, *contents.quality.failed}):
+        yield f"texts such as {some(words[:5])} count as lost readings"
     if unknown := list(dict.fromkeys(contents.tags.unknown_units.values())):
         yield f"unknown units are taken to be the profile's: {some(unknown)}"
-    if not keeps_time(contents.samples.times, plant.period_s):
-        step = usual_interval(contents.samples) or 0
-        yield f"readings about {step:.3g} s apart are brought to the period of {plant.period_s:g} s"
+    if codes := sorted(set().union(*contents.quality.passed.values()) - {"good"}):
+        yield f"the quality {some(codes)} is the only one, and is taken for good; see --good"
+    if contents.clock.either_order:
+        yield "its dates are read with the day first; --date-order mdy puts the month first"
 
 
 def is_error_code(values: np.ndarray) -> np.ndarray:
@@ -96,33 +91,14 @@ def is_error_code(values: np.ndarray) -> np.ndarray:
     return (abs(values) > 1e30) | np.isin(abs(values), ERROR_CODES)
 
 
-def _outside(values: np.ndarray, plant: Plant) -> list[int]:
-    """The instruments that are out of range nearly always, and not just dead."""
+def _outside(values: np.ndarray, plant: Plant) -> np.ndarray:
+    """The instruments that are nearly always further out of range than an offset, and not dead."""
     low, high = plant.bounds
-    beyond = (values < low) | (values > high)
-    if not beyond.any():
-        return []
-    beyond &= (values != 0) & ~is_error_code(values)
-    return np.flatnonzero(beyond.sum(axis=0) > 0.9 * np.isfinite(values).sum(axis=0)).tolist()
+    margin = np.where(plant.relative, 0, OFFSET * (high - low))
+    beyond = (values < low - margin) | (values > high + margin)
+    beyond[beyond] = (values[beyond] != 0) & ~is_error_code(values[beyond])
+    return beyond.sum(axis=0) > 0.9 * np.isfinite(values).sum(axis=0)
 
 
-def _rescaled(values: np.ndarray, plant: Plant) -> Iterator[tuple[str, list[str], float]]:
-    """Instruments that share a unit and all start one conversion factor away from normal.
-
-    Flows in kg/s lie inside ranges made for t/h, and would pass for a loss of flow.
-    """
-    ratios: dict[str, dict[str, float]] = defaultdict(dict)
-    for at, each in enumerate(plant.instruments):
-        if each.unit and each.normal and not each.relative and abs(each.normal) > 100 * each.noise:
-            ratios[each.unit][each.tag] = min(abs(_first(values[:, at]) / each.normal), 1e9)
-    factors = np.concatenate([FACTORS, 1 / FACTORS])
-    for unit, group in ratios.items():
-        present = {tag: ratio for tag, ratio in group.items() if not np.isnan(ratio)}
-        near = abs(np.array(list(present.values()))[:, None] / factors - 1) < 0.04
-        best = near.sum(axis=0).argmax()
-        if near[:, best].sum() >= max(WITNESSES, 0.75 * len(present)):
-            yield unit, np.array(list(present))[near[:, best]].tolist(), factors[best]
-
-
-def _first(readings: np.ndarray) -> float:
-    return float(readings[np.isfinite(readings).argmax()])
+def _most(which: np.ndarray, among: np.ndarray) -> bool:
+    return (which & among).sum() >= max(WITNESSES, 0.7 * among.sum())

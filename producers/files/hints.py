@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
-from zoneinfo import ZoneInfo
+from zoneinfo import available_timezones
 
 from monitor.errors import InputError
 
@@ -12,8 +12,6 @@ MAX_HOLD_S = 86_400
 
 @dataclass(frozen=True)
 class Hints:
-    """Each is an option of the commands that read recordings, and is described there."""
-
     time_column: str | None = None
     tag_column: str | None = None
     value_column: str | None = None
@@ -29,11 +27,8 @@ class Hints:
     def __post_init__(self) -> None:
         if self.hold_s is not None and not 0 <= self.hold_s <= MAX_HOLD_S:
             raise InputError(f"expected a hold of 0 to {MAX_HOLD_S} s, got {self.hold_s}")
-        try:
-            if self.zone:
-                ZoneInfo(self.zone)
-        except (KeyError, ValueError, OSError):
-            raise InputError(f"expected a zone such as Europe/Paris, got {self.zone!r}") from None
+        if self.zone and self.zone not in available_timezones():
+            raise InputError(f"expected a zone such as Europe/Paris, got {self.zone!r}")
 
 
 NO_HINTS = Hints()

@@ -2,12 +2,13 @@
 
 import logging
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +20,13 @@ from monitor.plant import Plant, load_plant
 from producers.files import fit
 from producers.files.formats import FORMATS, read_tables
 from producers.files.hints import NO_HINTS, Hints
-from producers.files.layouts import load
+from producers.files.layouts import Contents
 from producers.files.resample import resample
 from producers.files.tables import Source, naming
 
 log = logging.getLogger(__name__)
+OTHER = r"(?i)(^|/)(\.|~\$|manifest[^/]*$)"  # hidden files, spreadsheets' locks and manifests
+MOST_A_PERIOD = 10  # snapshots; a solver may write thousands
 
 
 @dataclass(frozen=True)
@@ -33,53 +36,66 @@ class Recording:
     unit: str
     times: np.ndarray  # seconds
     values: np.ndarray  # rows x instruments, in the profile's order and units; NaN where lost
+    news: np.ndarray | None = None  # in a log of changes, the values that it has at each row
     origin: datetime | None = None  # the date and time of day at time 0, if the file has dates
 
     def snapshots(self, plant: Plant, run: str | None = None, last: bool = True) -> list[Snapshot]:
-        cells = self.values.astype(object)
-        cells[np.isnan(self.values)] = None
+        lost, changes = np.isnan(self.values), self.news is not None
+        cells = np.where(lost, np.array(None), self.values) if lost.any() else self.values
+        rows = map(zip, repeat(plant.tags), cells.tolist())
+        sent = rows if self.news is None else map(compress, rows, self.news.tolist())
         snapshots = [
-            Snapshot(self.unit, time, dict(zip(plant.tags, row, strict=True)), run)
-            for time, row in zip(self.times.tolist(), cells.tolist(), strict=True)
+            Snapshot(self.unit, t, row, run, date=self.date(t), recorded=True, changes=changes)
+            for t, row in zip(self.times.tolist(), map(dict, sent), strict=True)
         ]
-        if snapshots:
-            snapshots[-1].last = last
+        for final in snapshots[-1:]:
+            final.last = last
         return snapshots
 
+    def date(self, time: float) -> str | None:
+        if (origin := self.origin) and origin.tzinfo:  # its clock may change on the way
+            return datetime.fromtimestamp(origin.timestamp() + time, origin.tzinfo).isoformat()
+        return (origin + timedelta(seconds=time)).isoformat() if origin else None
+
     def __getitem__(self, rows: slice | np.ndarray) -> "Recording":
-        return Recording(self.unit, self.times[rows], self.values[rows], self.origin)
+        news = None if self.news is None else self.news[rows]
+        return Recording(self.unit, self.times[rows], self.values[rows], news, self.origin)
 
 
 class Opened:
     """A recording that has been read and checked. Each iteration gives it afresh, in chunks."""
 
-    def __init__(
-        self, source: Source, name: str, plant: Plant, unit: str, hints: Hints = NO_HINTS
-    ) -> None:
-        hold_s = hints.hold_s
+    def __init__(self, source: Source, name: str, plant: Plant, unit: str, hints: Hints = NO_HINTS):
         with naming(name):
-            contents = load(source, plant.instruments)
-            fit.check_names(contents, plant)
-            fit.check_clock(contents, plant.period_s, hold_s)
-            self._chunks = partial(resample, contents.samples, plant.period_s, hold_s)
-            _, values = next(self._chunks())
-            fit.check_units(values, plant)
+            tags = (contents := Contents(source, plant.instruments, hints)).tags
+            self._resampled = partial(resample, contents.samples, plant.period_s, hints.hold_s)
+            if len(tags.found) < min(len(plant.tags) / 4, len(tags.strangers) / 2):
+                raise tags.too_few()
+            fit.check_clock(contents, plant.period_s)
+            fit.check_units(values := next(self._resampled())[1], plant)
         for remark in fit.remarks(contents, values, plant):
             log.warning("%s: %s", name, remark)
+        self.origin = contents.clock.origin
         self.unit = unit.encode(errors="backslashreplace").decode()  # a name need not be UTF-8
 
     def __iter__(self) -> Iterator[Recording]:
-        return (Recording(self.unit, times, values) for times, values in self._chunks())
+        """Row by row, as a live feed would have sent it."""
+        return (Recording(self.unit, *each, self.origin) for each in self._resampled(MOST_A_PERIOD))
+
+    def whole(self) -> Recording:
+        """At the plant's period, or as much more slowly as the file is."""
+        times, values, news = zip(*self._resampled(), strict=True)
+        told = None if news[0] is None else np.concatenate(news)
+        return Recording(self.unit, np.hstack(times), np.vstack(values), told, self.origin)
 
 
 def open_file(path: Path, plant: Plant, unit: str | None = None, hints: Hints = NO_HINTS) -> Opened:
-    return Opened(partial(read_tables, path), str(path), plant, unit or path.stem, hints)
+    source = partial(read_tables, path, hints=hints)
+    return Opened(source, str(path), plant, unit or path.stem, hints)
 
 
 def read(path: Path, plant: Plant, hints: Hints = NO_HINTS) -> Recording:
-    chunks = list(open_file(path, plant, hints=hints))
-    times = np.concatenate([chunk.times for chunk in chunks])
-    return Recording(chunks[0].unit, times, np.concatenate([chunk.values for chunk in chunks]))
+    return open_file(path, plant, hints=hints).whole()
 
 
 def with_aliases(plant: Plant, profile: Path | None) -> Plant:
@@ -106,36 +122,36 @@ def snapshots(
     """One run's snapshots, made so many rows at a time. The final one is marked as the last."""
     pieces = (c[at : at + rows] for c in chunks for at in range(0, len(c.times), rows))
     for piece, following in pairwise(chain(pieces, [None])):
-        assert piece is not None
-        yield from piece.snapshots(plant, run, last=following is None)
+        yield from piece.snapshots(plant, run, last=following is None) if piece else ()
 
 
-def find(paths: Iterable[Path]) -> dict[str, Path]:
-    """The recordings by unit: a file's stem, or its relative path where stems collide."""
-    files = {Path(os.path.abspath(f)): f for path in paths for f in _files(path)}  # noqa: PTH100
-    if not files:
-        return {}
-    stems = Counter(file.stem for file in files)
-    root = os.path.commonpath([file.parent for file in files])
+def find(paths: Iterable[Path], shared: bool = False) -> dict[str, Path]:
+    """The recordings by unit: a file's stem, or its relative path where stems collide.
+
+    A name that is `shared` on a broker must be distinct whatever others send, unseen. It is the
+    path below the folder given, and a lone file or a bare number has its folder's name before it.
+    """
+    files: dict[Path, tuple[str, Path]] = {}
+    for path, file in ((each, file) for each in paths for file in _files(each)):
+        whole, name = Path(os.path.abspath(file)), file.stem  # noqa: PTH100
+        if shared and (file == path or (file.parent == path and re.fullmatch(r"[-+.\d]+", name))):
+            name = f"{whole.parent.name}/{name}"
+        elif shared:
+            name = file.relative_to(path).with_suffix("").as_posix()
+        files.setdefault(whole, (name, file))
+    names = Counter(name for name, _ in files.values())
+    root = os.path.commonpath([file.parent for file in files] or [""])
     return {
-        file.stem if stems[file.stem] == 1 else file.relative_to(root).as_posix(): given
-        for file, given in files.items()
+        name if names[name] == 1 else whole.relative_to(root).as_posix(): file
+        for whole, (name, file) in files.items()
     }
 
 
 def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if not path.is_dir():
-        return [path]
-    files = [file for file in sorted(path.rglob("*")) if _is_recording(file, path)]
-    if not files:
+    files = [f for f in sorted(path.rglob("*")) if f.suffix.lower() in FORMATS and f.is_file()]
+    files = [file for file in files if not re.search(OTHER, file.relative_to(path).as_posix())]
+    if path.is_dir() and not files:
         raise InputError(f"{path}: no recordings here; expected {', '.join(FORMATS)} files")
-    return files
-
-
-def _is_recording(file: Path, folder: Path) -> bool:
-    """Hidden files, a spreadsheet's lock files and manifests are not."""
-    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
-    manifest = file.stem.casefold().startswith("manifest")
-    return file.suffix.lower() in FORMATS and not hidden and not manifest and file.is_file()
+    return files or [path]

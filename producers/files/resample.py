@@ -1,93 +1,79 @@
-"""Samples at any rate, brought to the plant's period without looking ahead."""
+"""Samples as snapshots. Each has a row's own time, and no reading from later than that."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from producers.files.samples import BLOCK_ROWS, Samples
+from monitor.errors import InputError
+from producers.files.clock import usual
+from producers.files.samples import BLOCK_ROWS, MAX_ROWS, Samples
 
 MAX_HOLD_PERIODS = 100
-MAX_CHUNK_ROWS = 4096
-TOLERANCE = 1e-4  # of a period: what rounding does to the times
-JITTER = 0.2  # of a period: how far a row may be from its beat and keep its own time
+JITTER = 0.2  # of an interval: how far a row may be from its beat
+POLLED = 0.8  # the share of a tag's samples that come on time, unless only changes are logged
 
 
 def usual_interval(samples: Samples) -> float | None:
     """Seconds between an instrument's samples, as a rule. None if none has two."""
-    series = samples.times_by_instrument() or [samples.times]
-    intervals = [np.median(np.diff(times)) for times in series if len(times) > 1]
-    return float(np.median(intervals)) if intervals else None
-
-
-def keeps_time(times: np.ndarray, period_s: float) -> bool:
-    """Whether the rows already come at the period, give or take jitter and gaps."""
-    steps = np.diff(times) / period_s
-    if not len(steps):
-        return True
-    on_beat = steps[abs(steps - 1) <= JITTER]
-    in_step = len(on_beat) >= len(steps) / 2 and abs(on_beat.mean() - 1) < JITTER / 4
-    return bool(in_step and steps.min() >= 1 - JITTER)
+    steps = map(np.diff, samples.series or [samples.times])
+    return usual(np.array([usual(each[each > 0]) for each in steps if each.any()])) or None
 
 
 def resample(
-    samples: Samples, period_s: float, hold_s: float | None = None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Times and values, in chunks. Each value is the latest sample, unless the next is overdue.
-
-    A stretch in which every sample is overdue gets no rows: it stays a gap.
-    """
-    times, slack = samples.times, TOLERANCE * period_s
-    own_times = not hold_s and keeps_time(times, period_s)
-    holds = _holds(samples, period_s, own_times, hold_s) - slack
+    samples: Samples, period_s: float, hold_s: float | None = None, most: int = 1
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
+    """Chunks of times, at `most` so many a period; the readings that stand then; and, where an
+    absent reading is one that has not changed, which of them are news."""
+    ticks = _held(_thinned(samples, period_s / most), period_s, hold_s or 0)
+    since, times = np.diff(ticks, prepend=-np.inf), np.union1d(samples.times, ticks)
+    holds, polled = np.array([_hold(each, period_s) for each in samples.series or [times[:1]]]).T
     latest, taken = np.full((2, 1, samples.width), np.nan)
     for start in range(0, len(times), BLOCK_ROWS):
-        stop = start + BLOCK_ROWS
-        rows = times[start:stop]
-        latest, taken = _carried(latest[-1], taken[-1], samples.block(start, stop), rows)
-        ticks = rows if own_times else _ticks(times, start, stop, period_s, holds.max())
-        for first in range(0, len(ticks), MAX_CHUNK_ROWS):
-            chunk = ticks[first : first + MAX_CHUNK_ROWS]
-            at = np.maximum(np.searchsorted(rows, chunk + slack, side="right") - 1, 0)
-            good = (chunk[:, None] - taken[at] < holds) & np.isfinite(latest[at])
-            yield chunk, np.where(good, latest[at], np.nan)
+        span = times[start], times[start : start + BLOCK_ROWS][-1]
+        rows, chunk = (slice(t.searchsorted(span[0]), t.searchsorted(span[1], "right"))
+                       for t in (samples.times, ticks))  # fmt: skip
+        block, stamps = samples.block(rows.start, rows.stop), samples.times[rows]
+        # Row 0 is what stood before. Below it, each instrument's latest sample as of each row.
+        source = np.maximum.accumulate(~np.isnan(block) * np.arange(1, len(block) + 1)[:, None])
+        source = np.vstack([np.zeros(samples.width, int), source])
+        source = source[[*stamps.searchsorted(ticks[chunk], "right"), -1]]
+        latest = np.take_along_axis(np.vstack([latest[-1], block]), source, axis=0)
+        taken = np.where(source, np.append(0, stamps)[source], taken[-1])
+        ages, news = ticks[chunk, None] - taken[:-1], None
+        stands = ages < np.maximum(np.minimum(since[chunk, None], period_s), hold_s or 0)
+        if hold_s is None and samples.changes:
+            stands |= ages < holds
+            news = (ages < since[chunk, None]) | (~stands & (polled > 0))
+        if len(ages):
+            yield ticks[chunk], np.where(stands & (latest[:-1] < np.inf), latest[:-1], np.nan), news
 
 
-def _holds(samples: Samples, period_s: float, own_times: bool, hold_s: float | None) -> np.ndarray:
-    """For how long each instrument's sample stands."""
-    least = period_s / 2 if own_times else period_s
-    series = samples.times_by_instrument() or ([] if own_times else [samples.times])
-    if hold_s is not None or not series:
-        return np.array([max(hold_s or 0, least)])
-    return np.clip([_overdue_after(times) for times in series], least, MAX_HOLD_PERIODS * period_s)
+def _thinned(samples: Samples, pace_s: float) -> np.ndarray:
+    """Every row that follows a pause of about the pace, and otherwise the nearest to each beat."""
+    times = np.unique(samples.times)
+    if samples.series:  # the records of one scan, stamped a moment apart, count from its last
+        scan_s = JITTER * (usual_interval(samples) or pace_s)
+        ends = np.append(np.diff(times) > min(scan_s, pace_s / 2), True)
+        times = times[ends | (times[ends] - times[np.roll(ends, 1)] > scan_s)[ends.cumsum() - ends]]
+    beats = (times - times[0]) / pace_s
+    kept = np.diff(beats, prepend=-1) >= 1 - JITTER
+    order = np.lexsort((abs(beats - beats.round()), ~kept, beats.round()))
+    kept[order[np.diff(beats.round()[order], prepend=-1) > 0]] = True
+    return times[kept]
 
 
-def _overdue_after(times: np.ndarray) -> float:
-    """The usual interval, and more where the intervals vary. Rare gaps do not stretch it."""
-    if len(times) < 2:
-        return 0
-    intervals = np.diff(times)
-    usual = np.quantile(intervals, 0.5, method="lower")
-    return usual + 5 * np.quantile(abs(intervals - usual), 0.5, method="lower")
+def _held(times: np.ndarray, period_s: float, hold_s: float) -> np.ndarray:
+    """While the user says that readings stand, the beats between two rows are snapshots too."""
+    room = np.minimum(np.diff(times, append=times[-1]) - period_s / 2, hold_s)
+    counts = np.maximum(np.ceil(room / period_s), 1).astype(int)
+    if counts.sum() > MAX_ROWS:
+        raise InputError(f"expected at most {MAX_ROWS:,} snapshots; give a shorter --hold")
+    steps = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return np.repeat(times, counts) + steps * period_s
 
 
-def _carried(
-    latest: np.ndarray, taken: np.ndarray, block: np.ndarray, times: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """As of each row, each instrument's latest sample and when it was taken."""
-    rows = np.where(np.isnan(block), -1, np.arange(len(block))[:, None])
-    rows = np.maximum.accumulate(rows)
-    values = np.take_along_axis(block, rows, axis=0)
-    return np.where(rows < 0, latest, values), np.where(rows < 0, taken, times[rows])
-
-
-def _ticks(times: np.ndarray, start: int, stop: int, period_s: float, hold_s: float) -> np.ndarray:
-    """The beats, counted from the first row, at which one of these rows is the latest."""
-    begins = (times[start:stop] - times[0]) / period_s - TOLERANCE
-    following = (times[start + 1 : stop + 1] - times[0]) / period_s - TOLERANCE
-    if len(following) < len(begins):
-        following = np.append(following, begins[-1] + 2 * TOLERANCE)
-    firsts = np.ceil(begins)
-    ends = np.ceil(np.minimum(following, begins + hold_s / period_s))
-    counts = (ends - firsts).astype(int)
-    beats = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-    return (times[0] + beats * period_s).round(6)
+def _hold(times: np.ndarray, period_s: float) -> tuple[float, bool]:
+    """How long a tag's sample stands, and whether that is because its next is then overdue."""
+    overdue = (1 + JITTER) * usual(steps := np.diff(times))
+    polled = len(steps) > 1 and bool((steps <= overdue).mean() >= POLLED)
+    return min(overdue if polled else np.inf, MAX_HOLD_PERIODS * period_s), polled

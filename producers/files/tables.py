@@ -2,11 +2,10 @@
 
 import csv
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,41 +14,42 @@ from monitor.errors import InputError
 
 MAX_COLUMNS = 20_000
 
-Known = Collection[str]  # the column names that the caller hopes for, as `key` gives them
 
-
-@dataclass(frozen=True)
-class Table:
-    """A stretch of a file's rows."""
-
+class Table(NamedTuple):
     names: tuple[str, ...]
     columns: list[pl.Series]
     rows: np.ndarray  # each row's number in the file, as an editor shows it
 
-    def find(self, names: Collection[str]) -> int | None:
-        """The first column that has one of these names."""
-        return next((at for at, name in enumerate(self.names) if key(name) in names), None)
+    def find(self, names: Iterable[str]) -> int | None:
+        """The first column with the earliest of these names that there is."""
+        keys = list(map(key, self.names))
+        return next((keys.index(name) for name in names if name in keys), None)
 
     def text(self, column: int) -> pl.Series:
-        """The cells without padding. Quotes after a space are still on them."""
-        cells = self.columns[column].cast(pl.String).str.strip_chars().fill_null("")
-        return cells.str.replace('^"(.*)"$', "$1")
+        """The cells without padding, or the quotes that stay on a cell after a space."""
+        return self.columns[column].cast(pl.String).str.strip_chars(' \t\xa0"').fill_null("")
 
-    def where(self, keep: np.ndarray) -> Self:
-        mask = pl.Series(keep)
-        return type(self)(self.names, [each.filter(mask) for each in self.columns], self.rows[keep])
+    def where(self, keep: np.ndarray) -> "Table":
+        columns = self.columns if keep.all() else [each.filter(keep) for each in self.columns]
+        return Table(self.names, columns, self.rows[keep])
 
 
-Source = Callable[[Known], Iterator[Table]]
+Known = Collection[str]  # the column names that the caller hopes for, as `key` gives them
+Source = Callable[[Known], Iterator[Table]]  # a stretch of rows at a time
 
 
 def from_frame(frame: pl.DataFrame, first_row: int = 1) -> Table:
-    if "values" in frame.columns and frame["values"].dtype == pl.Struct:
-        frame = frame.unnest("values")
+    frame = frame.unnest("values") if frame.schema.get("values") == pl.Struct else frame
     return Table(tuple(frame.columns), frame.get_columns(), np.arange(len(frame)) + first_row)
 
 
-@lru_cache(4096)
+def each_cell(cells: pl.Series, function: Callable[[str], object]) -> np.ndarray:
+    """A function of every text, worked out once for each that differs."""
+    distinct = cells.unique(maintain_order=True)
+    return np.array(list(map(function, distinct)))[cells.cast(pl.Enum(distinct)).to_physical()]
+
+
+@lru_cache(MAX_COLUMNS)
 def key(name: str) -> str:
     """Names match whatever their letter case or width, and the padding around them."""
     return unicodedata.normalize("NFKC", name).strip(" \t\r\n\0").rstrip(".").casefold()
@@ -60,10 +60,9 @@ def naming(source: object) -> Iterator[None]:
     """Put the file's name before whatever is found wrong with it."""
     try:
         yield
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from error
-    except (InputError, csv.Error, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{source}: {str(error).splitlines()[0][:800]}") from error
+    except (InputError, OSError, csv.Error, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:800]
+        raise InputError(f"{source}: {cause}") from error
 
 
 def some(names: Sequence[str], limit: int = 5) -> str:

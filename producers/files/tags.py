@@ -2,61 +2,65 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
 
 from monitor.errors import InputError
 from monitor.plant import Instrument
-from producers.files.tables import key
-from producers.files.units import UnknownUnit, conversion
+from producers.files.tables import MAX_COLUMNS, Table, key, naming, some
+from producers.files.units import conversion, is_unit
+
+BRACKETS = r"(.{0,200}?)[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]"  # the last pair
+FULL_WIDTH = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 
 
-class Match(NamedTuple):
-    instrument: int
-    scale: float
-    offset: float
-
-
+@lru_cache(MAX_COLUMNS)
 def split_unit(name: str) -> tuple[str, str]:
-    """A heading such as "P (psig)" or "P [psig]" as its name and its unit."""
-    both = name.endswith((")", "]")) and re.fullmatch(r"([^(\[]*)[(\[](.*)[)\]]", name)
-    return (both[1].strip(), both[2].strip()) if both else (name, "")
+    """A heading such as "P (psig)" as its name and its unit. An index, as in "T(6)", is no unit."""
+    both = re.fullmatch(BRACKETS, name.translate(FULL_WIDTH).strip())
+    unit = both and not re.fullmatch(r"[\d,\s]+", both[2])
+    return (both[1].strip(), both[2].strip()) if both and unit else (name, "")
+
+
+def named(table: Table, name: str) -> int:
+    """The column that the user names, with its unit or without."""
+    bare = table._replace(names=tuple(split_unit(each)[0] for each in table.names))
+    for at in table.find([key(name)]), bare.find([key(split_unit(name)[0])]):
+        if at is not None:
+            return at
+    raise InputError(f"expected a column named {name!r}, got {some(table.names, 20)}")
 
 
 class Tags:
     """Matches one file's names to the instruments, and remembers what it met."""
 
     def __init__(self, instruments: Sequence[Instrument]) -> None:
-        self.instruments = instruments
-        self.names = {key(each.tag): (at, "") for at, each in enumerate(instruments)} | {
-            key(alias.tag): (at, alias.unit or "")
-            for at, each in enumerate(instruments)
-            for alias in each.aliases
-        }
+        self.instruments, self.strangers = instruments, dict[str, None]()
+        self.names = {key(each.tag): (at, "") for at, each in enumerate(instruments)}
+        for at, each in enumerate(instruments):
+            self.names |= {key(alias.tag): (at, alias.unit or "") for alias in each.aliases}
         self.found: dict[int, str] = {}  # by instrument, the unit that the file gives it, if any
-        self.strangers: dict[str, None] = {}
         self.unknown_units: dict[int, str] = {}
 
-    def match(self, name: str, stated_unit: str = "") -> Match | None:
-        """A unit that the file states, beside the name or apart from it, outranks the alias's."""
+    def match(self, name: str, unit: str = "") -> tuple[int, float, float] | None:
+        """The instrument, scale and offset. A unit that the file states outranks the alias's."""
         bare, beside = (name, "") if key(name) in self.names else split_unit(name)
         if key(bare) not in self.names:
-            self.strangers[name] = None
-            return None
+            return self.strangers.setdefault(name)
         at, alias_unit = self.names[key(bare)]
-        stated = split_unit(f"x{stated_unit}")[1] or stated_unit or beside
-        self.found[at] = stated = stated if stated.strip("- ") else ""
-        try:
-            return Match(at, *self._conversion(at, stated, alias_unit))
-        except InputError as error:
-            raise InputError(f"{name!r}: {error}") from error
+        unit, target = split_unit(f"x{unit}")[1] or unit or beside, self.instruments[at].unit
+        self.found[at] = unit = unit if unit.strip("- ") else ""
+        if target and unit and unit != target and not (is_unit(unit) and is_unit(target)):
+            # In the long form, a column `unit` may name reactors.
+            if (other := self.unknown_units.setdefault(at, unit)) != unit:
+                raise InputError(f"{name!r}: expected one unit, got {other!r} and {unit!r}")
+            unit = ""
+        with naming(repr(name)):
+            return at, *conversion((target and unit) or alias_unit or target, target)
 
-    def _conversion(self, at: int, stated: str, alias_unit: str) -> tuple[float, float]:
-        target = self.instruments[at].unit
-        if target and stated:
-            try:
-                return conversion(stated, target)
-            except UnknownUnit:
-                # In the long form, a column `unit` may name reactors.
-                if (other := self.unknown_units.setdefault(at, stated)) != stated:
-                    raise InputError(f"expected one unit, got {other!r} and {stated!r}") from None
-        return conversion(alias_unit or target, target)
+    def too_few(self) -> InputError:
+        return InputError(
+            f"found {len(self.found)} of this plant's instruments beside {some([*self.strangers])}"
+            ". If the recording is from another plant, use that plant's bundle; if only the names "
+            f"differ from {some([each.tag for each in self.instruments])}, give aliases in the "
+            "--site file; else give the --header-row, --names, or --tag-column and --value-column"
+        )

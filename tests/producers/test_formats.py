@@ -6,6 +6,7 @@ import os
 import tracemalloc
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -42,9 +43,11 @@ SAVED = {
     "thousands commas": CLEAN.replace("16515.75", '"16,515.75"'),
     "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "spaces": CLEAN.replace(",", ", "),
+    "lined up with spaces": CLEAN.replace(",", "   ").replace("\n1", "\n  1"),
     "quotes": FRAME.write_csv(quote_style="always"),
     "letter case": CLEAN.swapcase(),
     "titles": "sep=,\nRun 7, exported by, someone\nTime,12:00\n\n" + CLEAN,
+    "a sentence above": "Saved at the time of our second test with all pumps still on\n" + CLEAN,
     "units row": "\n".join([HEADER, "s,bar,°C,t/h,-", *ROWS]),
     "an inch in a title": 'A 6" break\n' + CLEAN,
     "the time twice": FRAME.with_columns(time=pl.col("TIME")).write_csv(),
@@ -168,19 +171,23 @@ def test_a_historians_quality_and_units(tmp_path, good, bad):
         ("a.csv", CLEAN.replace("-3.5", "(3.5)"), r"row 4, column 'SCM': '\(3.5\)' is no number"),
         ("a.csv", CLEAN.replace("-3.5", '"3'), "row 4 has a quotation mark"),
         ("a.csv", 'time,P,note\n0,1,"a"\n10,1,6" break\n20,1,6" break\n', "row 3 has a quotation"),
-        ("a.csv", CLEAN.replace(",", "  "), "expected columns with a comma"),
+        ("a.csv", "\n".join(ROWS), "give the --header-row, or else the --names"),
         ("a.csv", "time,P,time,W\n0,150,5,1\n", "columns 1 and 3 are both named 'time'"),
         ("a.csv", "tag,time,value,quality\nP,0,150,192\nP,10,0,0\n", "which of '0', '192'"),
         ("a.csv", "run,tag,time,value\na,P,0,150\nb,P,5,20\n", "one run a file"),
         ("a.csv", "unit,tag,time,value\nU-1,P,0,150\nU-2,P,5,20\n", "one unit, got 'U-1' and"),
         ("a.csv", SEMICOLONS.replace("150.25", "150,25"), "row 3, column 'P': '150,25'"),
-        ("a.csv", "time;W\n0;1,234\n", "'1,234' may have a decimal comma or a thousands comma"),
+        (
+            "a.csv",
+            "time;W\n0;1,234\n",
+            "'1,234' may have a decimal or a thousands comma; give --decimal",
+        ),
         ("a.csv", CLEAN + "Total,1,2,3,4", "row 5, column 'TIME': expected a time"),
         ("a.csv", CLEAN + "10,1,200,3,4", "rows 3 and 5 have the same time"),
         ("a.csv", LONG.write_csv() + "10,P,3", "rows 3 and 14 have the same time"),
-        ("a.csv", CLEAN.replace("TAVG", "p"), "'P' and 'p' are the same instrument"),
-        ("a.csv", "P,TAVG\n1,200\n", "expected a column named 'time'"),
-        ("a.csv", ",P\n0,150\n1,150\n", "expected a column named 'time'"),
+        ("a.csv", CLEAN.replace("TAVG", "p"), "'P', 'p' are one instrument, and differ in row 2"),
+        ("a.csv", "P,TAVG\n1,200\n", "expected a column 'time', or a --time-column"),
+        ("a.csv", ",P\n0,150\n1,150\n", "does not go up by the period.*--time-column"),
         ("a.csv", "x" * 2_000_000, "expected lines of under"),
         ("a.jsonl", '{"time": 0, "P": 1}\n[1]', "row 2: expected one JSON object"),
         ("a.jsonl", '{"P":' + "[" * 100_000, "row 1"),
@@ -261,6 +268,23 @@ def test_units_are_named_by_stem_or_by_path_where_stems_collide(tmp_path):
         find([tmp_path / "c"])
 
 
+def test_a_name_on_a_broker_is_the_same_whatever_else_is_given(tmp_path, monkeypatch):
+    names = ["FLB/7", "LR/7", "LR/-0.5", "north/night", "south/night"]
+    files = [tmp_path / f"{name}.csv" for name in names]
+    for file in files:
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
+
+    def units(*paths):
+        return sorted(find(paths, shared=True))
+
+    assert [unit for file in files for unit in units(file)] == names
+    assert units(*files) == units(tmp_path) == sorted(names)
+    assert units(tmp_path / "LR") == ["LR/-0.5", "LR/7"]
+    monkeypatch.chdir(tmp_path / "FLB")
+    assert units(Path("7.csv")) == units(Path()) == ["FLB/7"]
+
+
 def test_an_access_file_gives_the_readings_of_its_csv_twin(nppad):
     program("mdb-export")
     files = [nppad / "NPPAD/LOCA/50dose.mdb", nppad / "Dose_csv_data/LOCA/50dose.csv"]
@@ -269,12 +293,13 @@ def test_an_access_file_gives_the_readings_of_its_csv_twin(nppad):
     assert len(names) > 40
     assert sorted(headings.names_in(access)) == sorted(names)
     instruments = [Instrument(name, "", "", 0, 1, noise=1) for name in names]
-    ours, theirs = (layouts.load(source, instruments).samples for source in (access, twin))
+    ours, theirs = (layouts.Contents(source, instruments).samples for source in (access, twin))
     assert ours.times.tolist() == theirs.times.tolist()
     # mdbtools prints 16 digits, and the twin has 17.
     np.testing.assert_allclose(ours.block(0, 10_000), theirs.block(0, 10_000), rtol=1e-15)
 
 
+@pytest.mark.long
 def test_nppad_loads_as_it_is(nppad, plant):
     files = find([nppad / "Operation_csv_data"])
     assert len(files) >= 1036

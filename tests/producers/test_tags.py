@@ -6,6 +6,8 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from monitor.errors import InputError
 from producers.files.recordings import read, with_aliases
@@ -43,9 +45,19 @@ def test_aliases_and_stated_units_are_converted(tmp_path, header):
         ("kg/cm2", "bar", 0.980665),
         ("mw", "kW", 1000),
         ("mW", "kW", 1e-6),
+        ("Tons/Hour", "t/h", 1),
+        ("MT/hr", "t/h", 1),
+        ("mT/h", "t/h", 1),
+        ("short tons/h", "t/h", 0.90718474),
+        ("Mlbm/hr", "t/h", 453.59237),
+        ("KGF/CM²", "bar", 0.980665),
+        ("MW (th)", "MW", 1),
+        ("kWt", "MW", 1e-3),
+        ("PCM", "%", 1e-3),
+        ("%dk/k", "%", 1),
     ],
 )
-def test_units_in_any_letter_case(source, target, scale):
+def test_units_as_a_plant_spells_them(source, target, scale):
     assert conversion(source, target) == pytest.approx((scale, 0))
 
 
@@ -105,6 +117,23 @@ def test_other_units_are_refused_even_inside_the_ranges(tmp_path, plant, unit, s
 def test_dead_instruments_are_not_other_units(tmp_path, plant, dead):
     recording = steady(tmp_path, plant, lambda i: dead if i.unit == "°C" else i.normal)
     same(recording.values[:, plant.tags.index("TAVG")], [dead] * 3)
+
+
+@given(st.integers(0, 2**32), st.floats(0.05, 1), st.floats(0.25, 1))
+def test_a_site_with_offsets_at_part_power_and_with_fewer_instruments_is_read(
+    tmp_path_factory, plant, seed, power, share
+):
+    rng = np.random.default_rng(seed)
+    loaded = ("QMWT", "PWR", "PWNT", "TBLD", "QMGA", "QMGB", "WFWA", "WFWB", "WSTA", "WSTB")
+
+    def reading(each):
+        if rng.random() > share:
+            return NAN
+        if each.relative:
+            return each.normal * 10 ** rng.uniform(-1, 1)
+        return each.normal * (power if each.tag in loaded else 1) + each.noise * rng.normal(0, 8)
+
+    assert len(steady(tmp_path_factory.getbasetemp(), plant, reading).times) == 3
 
 
 @pytest.mark.parametrize("header", ["A,B,C,D,E,F", "P,TAVG,C,D,E,F,G"])

@@ -1,4 +1,7 @@
-"""Times in every spelling, and other rates brought to the period."""
+"""Times in every spelling, dates, and the changes of a clock."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -6,9 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.errors import InputError
-from producers.files import resample as resampling
-from producers.files.samples import LongSamples, WideSamples
-from tests.producers.small import NAN, read_text, same
+from tests.producers.small import PLANT, read_text, same
 
 
 def timed(folder, times, heading="time", **options):
@@ -103,9 +104,9 @@ def test_a_long_file_that_fills_the_dial_must_start_at_its_top(tmp_path):
         (["2024-13-45 10:00:00"], "row 2, column 'time': expected a time"),
         (["0", "", "20"], "row 3, column 'time': expected a time"),
         (["2024-01-01 10:00", "2024-01-01 10:00"], "a clock that shows seconds"),
-        ([45365.5, 45365.500116, 45365.500231], r"name it .*'time \(d\)'"),
-        ([1.7e12, 1.7e12 + 10_000], r"name it 'time \(ms\)'"),
-        ([0, 10_000, 20_000], "goes up by 1e\\+04 s a reading"),
+        ([45365.5, 45365.500116, 45365.500231], r"--time-column .* or \(d\)"),
+        ([1.7e12, 1.7e12 + 10_000], "in epoch milliseconds"),
+        ([0, 10_000, 20_000], "goes up by 1e\\+04 a reading"),
     ],
 )
 def test_times_that_cannot_be_trusted(tmp_path, times, cause):
@@ -113,66 +114,80 @@ def test_times_that_cannot_be_trusted(tmp_path, times, cause):
         timed(tmp_path, times)
 
 
+@pytest.mark.parametrize(("order", "date"), [("dmy", "2024-02-01"), ("mdy", "2024-01-02")])
+def test_the_user_settles_the_order_of_day_and_month(tmp_path, order, date):
+    text = "time,P\n01/02/2024 23:59:50,1\n02/02/2024 00:00:00,2"
+    assert read_text(tmp_path, text, date_order=order).date(0) == f"{date}T23:59:50"
+
+
 @pytest.mark.parametrize(
-    ("times", "ticks", "rows"),
+    ("times", "options", "second"),
     [
-        pytest.param([0, 4, 8, 12, 16, 20, 24], [0, 10, 20], [1, 3, 6], id="faster"),
-        pytest.param([5, 35, 65], range(5, 70, 10), [1, 1, 1, 2, 2, 2, 3], id="slower"),
-        pytest.param([0, 7, 21, 24, 38, 41], [0, 10, 20, 30, 40], [1, 2, 2, 4, 5], id="irregular"),
-        pytest.param([0, 10.3, 19.8, 30.1], [0, 10.3, 19.8, 30.1], [1, 2, 3, 4], id="jitter"),
-        pytest.param([0, 10, 20, 97, 107], [0, 10, 20, 97, 107], [1, 2, 3, 4, 5], id="gap"),
-        pytest.param([0, 5, 10, 15, 1e9, 1e9 + 5], [0, 10, 20, 1e9], [1, 3, 4, 5], id="long gap"),
-        pytest.param([7], [7], [1], id="one row"),
+        (["14.05.2023 23:59:55", "15.05.2023 00:00:05"], {}, "2023-05-15T00:00:05"),
+        (["2023-05-14T23:59:55-03:30", "2023-05-15T03:30:05Z"], {}, "2023-05-15T00:00:05-03:30"),
+        ([1_700_000_000, 1_700_000_010], {}, "2023-11-14T22:13:30+00:00"),
+        ([1_700_000_000, 1_700_000_010], {"zone": "Asia/Seoul"}, "2023-11-15T07:13:30+09:00"),
+        (["10:00:00", "10:00:10"], {}, None),
+        (["1 days 00:00:00", "1 days 00:00:10"], {}, None),
     ],
 )
-def test_rates(tmp_path, times, ticks, rows):
-    seconds, values = timed(tmp_path, times)
-    same(seconds, list(ticks))
-    same(values, rows)
+def test_dates_reach_the_snapshots(tmp_path, times, options, second):
+    recording = read_text(tmp_path, "time,P\n{},150\n{},151".format(*times), **options)
+    assert recording.snapshots(PLANT)[1].date == second
 
 
-def test_each_tag_of_a_historian_is_held_until_it_is_overdue(tmp_path):
-    records = [f"P,{time},150" for time in range(0, 100, 10)]
-    records += ["W,0,1", "W,30,2", "W,60,3", "TAVG,0,300", "TAVG,40,301", "TAVG,80,Bad Input"]
-    text = "\n".join(["tag,time,value", *records, "SCM,0,17"])
-    values = read_text(tmp_path, text).values
-    same(values[:, 2], [1, 1, 1, 2, 2, 2, 3, 3, 3, NAN])
-    same(values[:, 1], [300] * 4 + [301] * 4 + [NAN] * 2)
-    same(values[:, 3], [17] + [NAN] * 9)
-    same(read_text(tmp_path, text, hold_s=3600).values[:, 3], [17] * 10)
+def night(form, first_utc, step_s, spelling="%m/%d/%Y %I:%M:%S %p"):
+    """Two hours of a Chicago wall clock. P counts the rows, and TAVG is logged now and then."""
+    moments = [first_utc + step_s * row for row in range(7200 // step_s)]
+    stamps = [datetime.fromtimestamp(t, ZoneInfo(CHICAGO)).strftime(spelling) for t in moments]
+    if form == "wide":
+        return ["time,P", *(f"{stamp},{row}" for row, stamp in enumerate(stamps))]
+    records = [(row, "P", stamp) for row, stamp in enumerate(stamps)]
+    rare = 3900 // step_s if form == "by time" else 1
+    records += [(row, "TAVG", stamps[row]) for row in range(900 // step_s, len(stamps), rare)]
+    ordered = sorted(records) if form == "by time" else records
+    return ["tag,time,value", *(f"{tag},{stamp},{row}" for row, tag, stamp in ordered)]
 
 
-@pytest.mark.parametrize("times", [[0, 10, 20, 50], [0, 2000, 4000]])
-def test_a_log_of_changes_is_held_for_as_long_as_asked(tmp_path, times):
-    seconds, rows = timed(tmp_path, times, hold_s=3600)
-    same(seconds, range(0, times[-1] + 1, 10))
-    same(rows, np.searchsorted(times, seconds, side="right"))
+CHICAGO, AUTUMN, SPRING = "America/Chicago", 1_699_167_600, 1_678_608_000  # its changes in 2023
 
 
-def test_a_row_without_readings_is_still_a_snapshot(tmp_path):
-    same(read_text(tmp_path, "time,P\n0,1\n10,\n20,3\n").values[:, 0], [1, NAN, 3])
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("form", ["wide", "by time", "by tag"])
+@pytest.mark.parametrize(("change", "step_s"), [(AUTUMN, 60), (AUTUMN, 47), (SPRING, 60)])
+def test_a_clock_change_is_refused_until_the_zone_is_given(
+    tmp_path, change, step_s, form, newest_first
+):
+    header, *rows = night(form, change - 3600, step_s)
+    text = "\n".join([header, *(rows[::-1] if newest_first else rows)])
+    with pytest.raises(InputError, match=r"clock change.*--zone"):
+        read_text(tmp_path, text, date_order="mdy")
+    recording = read_text(tmp_path, text, date_order="mdy", zone=CHICAGO)
+    count = np.arange(7200 // step_s)
+    same(recording.times, step_s * count)
+    same(recording.values[:, 0], count)
+    if form != "wide":
+        told = recording.news[:, 1] & ~np.isnan(recording.values[:, 1])
+        same(recording.values[told, 1], count[told])
+    last = datetime.fromisoformat(recording.date(recording.times[-1]))
+    assert last.timestamp() == change - 3600 + recording.times[-1]
+    assert last.utcoffset() == last.astimezone(ZoneInfo(CHICAGO)).utcoffset()
 
 
-def resampled(times, form):
-    """Each reading is its own time."""
-    samples = form(1)
-    samples.add(*([times[:, None]] if form is WideSamples else [0 * times, times]))
-    samples.sort(times, np.arange(len(times)))
-    ticks, values = map(np.concatenate, zip(*resampling.resample(samples, 10), strict=True))
-    return ticks, values[:, 0]
+def test_a_clock_without_dates_that_is_set_back_is_refused(tmp_path):
+    with pytest.raises(InputError, match="goes back by 3590 s at row 4"):
+        timed(tmp_path, ["1:59:40", "1:59:50", "1:00:00", "1:00:10"])
 
 
-@given(
-    st.lists(st.integers(0, 1000), min_size=1, max_size=40, unique=True),
-    st.sampled_from([WideSamples, LongSamples]),
-    st.integers(1, 9),
+@pytest.mark.parametrize(
+    ("zone", "cause"), [("Mars/Base", "expected a zone"), (CHICAGO, "02:30:00 is no time in")]
 )
-def test_a_value_is_the_latest_at_its_time_whatever_the_order_and_the_chunks(halves, form, rows):
-    times = np.array(halves) / 2
-    ticks, values = resampled(times, form)
-    same(values, [times[times <= tick].max() for tick in ticks])
-    assert (np.diff(ticks) >= 8).all()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(resampling, "BLOCK_ROWS", rows)
-        patch.setattr(resampling, "MAX_CHUNK_ROWS", rows)
-        same(resampled(np.sort(times), form), [ticks, values])
+def test_a_wrong_zone(tmp_path, zone, cause):
+    with pytest.raises(InputError, match=cause):
+        timed(tmp_path, ["2023-03-12 02:30:00"], zone=zone)
+
+
+def test_a_solver_that_writes_a_time_twice_means_the_second(tmp_path):
+    seconds, rows = timed(tmp_path, ["0.", "0.0E0", 10, 20, 30, 30, 40])
+    same(seconds, [0, 10, 20, 30, 40])
+    same(rows, [2, 3, 4, 6, 7])
