@@ -32,7 +32,7 @@ class Contents:
             if self._rows and bool(columns) != bool(long.parts):
                 raise InputError(f"expected the first rows' keys in row {table.rows[0]} too")
             if not columns:
-                wide.add(self._wide(table))
+                wide.add(self._wide(table).tobytes())
                 if (flag := table.find(["changes"])) is not None:  # in snapshots from the topic
                     wide.changes |= table.text(flag).str.contains(r"(?i)^(true|1\.0)$").any()
             elif len(table.rows):

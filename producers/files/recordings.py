@@ -48,8 +48,8 @@ class Recording:
             Snapshot(self.unit, t, row, run, date=self.date(t), recorded=True, changes=changes)
             for t, row in zip(self.times.tolist(), map(dict, sent), strict=True)
         ]
-        for final in snapshots[-1:]:
-            final.last = last
+        if snapshots:
+            snapshots[-1].last = last
         return snapshots
 
     def date(self, time: float) -> str | None:
@@ -65,7 +65,7 @@ class Recording:
 class Opened:
     """A recording that has been read and checked. Each iteration gives it afresh, in chunks."""
 
-    def __init__(self, source: Source, name: str, plant: Plant, unit: str, hints: Hints = NO_HINTS):
+    def __init__(self, source: Source, name: object, plant: Plant, unit: str, hints: Hints):
         with naming(name):
             tags = (contents := Contents(source, plant.instruments, hints)).tags
             self._resampled = partial(resample, contents.samples, plant.period_s, hints.hold_s)
@@ -90,8 +90,7 @@ class Opened:
 
 
 def open_file(path: Path, plant: Plant, unit: str | None = None, hints: Hints = NO_HINTS) -> Opened:
-    source = partial(read_tables, path, hints=hints)
-    return Opened(source, str(path), plant, unit or path.stem, hints)
+    return Opened(partial(read_tables, path, hints=hints), path, plant, unit or path.stem, hints)
 
 
 def read(path: Path, plant: Plant, hints: Hints = NO_HINTS) -> Recording:
@@ -140,7 +139,7 @@ def find(paths: Iterable[Path], shared: bool = False) -> dict[str, Path]:
             name = file.relative_to(path).with_suffix("").as_posix()
         files.setdefault(whole, (name, file))
     names = Counter(name for name, _ in files.values())
-    root = os.path.commonpath([file.parent for file in files] or [""])
+    root = os.path.commonpath([str(file.parent) for file in files] or [""])
     return {
         name if names[name] == 1 else whole.relative_to(root).as_posix(): file
         for whole, (name, file) in files.items()

@@ -29,9 +29,8 @@ def resample(
     holds, polled = np.array([_hold(each, period_s) for each in samples.series or [times[:1]]]).T
     latest, taken = np.full((2, 1, samples.width), np.nan)
     for start in range(0, len(times), BLOCK_ROWS):
-        span = times[start], times[start : start + BLOCK_ROWS][-1]
-        rows, chunk = (slice(t.searchsorted(span[0]), t.searchsorted(span[1], "right"))
-                       for t in (samples.times, ticks))  # fmt: skip
+        span = np.append(times[start : start + BLOCK_ROWS + 1 : BLOCK_ROWS], np.inf)[:2]
+        rows, chunk = (slice(*each.searchsorted(span)) for each in (samples.times, ticks))
         block, stamps = samples.block(rows.start, rows.stop), samples.times[rows]
         # Row 0 is what stood before. Below it, each instrument's latest sample as of each row.
         source = np.maximum.accumulate(~np.isnan(block) * np.arange(1, len(block) + 1)[:, None])

@@ -27,7 +27,8 @@ class Table(NamedTuple):
 
     def text(self, column: int) -> pl.Series:
         """The cells without padding, or the quotes that stay on a cell after a space."""
-        return self.columns[column].cast(pl.String).str.strip_chars(' \t\xa0"').fill_null("")
+        cells = self.columns[column].cast(pl.String).str.strip_chars().fill_null("")
+        return cells.str.replace('^"(.*)"$', "$1")
 
     def where(self, keep: np.ndarray) -> "Table":
         columns = self.columns if keep.all() else [each.filter(keep) for each in self.columns]

@@ -59,8 +59,8 @@ class Tags:
 
     def too_few(self) -> InputError:
         return InputError(
-            f"found {len(self.found)} of this plant's instruments beside {some([*self.strangers])}"
-            ". If the recording is from another plant, use that plant's bundle; if only the names "
-            f"differ from {some([each.tag for each in self.instruments])}, give aliases in the "
-            "--site file; else give the --header-row, --names, or --tag-column and --value-column"
+            f"{len(self.found) or 'none'} of this plant's instruments, beside "
+            f"{some([*self.strangers])}. If the recording is from another plant, use its bundle; "
+            f"for other names of {some([each.tag for each in self.instruments])}, give the "
+            "--site aliases; or give the --header-row, --names, or --tag-column and --value-column"
         )
