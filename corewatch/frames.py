@@ -1,76 +1,148 @@
-"""Assessments as a flat table, for CSV and for notebooks."""
+"""Assessments as a flat table, for CSV and for notebooks. docs/python.md lists the columns.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+New columns go last, since some programs read a CSV by position.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import astuple
 
 from monitor.batching import batched
-from monitor.messages import Assessment
+from monitor.messages import Alert, Assessment, Fault
 from monitor.plant import Plant
+from monitor.wording import own_size
 
-ROWS = 1024  # of a frame. With fewer, making its many columns would cost more than filling them
+ROWS = 4096  # of a frame. With fewer, making its many columns would cost more than filling them
+
+Rows = Sequence[Assessment]
+Columns = dict[str, pl.Series]
+
+_numbers = partial(pl.Series, dtype=pl.Float64)
+_texts = partial(pl.Series, dtype=pl.String)
+_flags = partial(pl.Series, dtype=pl.Boolean)
 
 
 def to_frames(pieces: Iterable[list[Assessment]], plant: Plant) -> Iterator[pl.DataFrame]:
+    """One row a snapshot. The plant and the first assessment fix the columns, so frames line up."""
+    first = None
     for rows in batched(chain.from_iterable(pieces), ROWS):
-        yield _frame(rows, plant)
+        first = first or rows[0]
+        yield pl.DataFrame(
+            _findings(rows, plant)
+            | _forecasts(rows, plant.forecast.tags, first.forecast.horizons)
+            | _details(rows, plant, first.barriers)
+        )
 
 
-def _frame(assessments: Sequence[Assessment], plant: Plant) -> pl.DataFrame:
-    """One row a snapshot. The columns depend on the plant alone, so batches line up."""
-
-    def numbers(get: Callable[[Assessment], Any]) -> pl.Series:
-        return pl.Series(list(map(get, assessments)), dtype=pl.Float64)
-
-    def texts(get: Callable[[Assessment], Any]) -> pl.Series:
-        return pl.Series(list(map(get, assessments)), dtype=pl.String)
-
-    def prognosis(event: str, field: str) -> pl.Series:
-        return numbers(lambda a: getattr(a.prognosis.get(event), field, None))
-
-    def safety(function: str) -> pl.Series:
-        return texts(lambda a: a.safety.get(function))
-
-    columns = {
-        "unit": texts(lambda a: a.unit),
-        "time": numbers(lambda a: a.time),
-        "scenario": texts(lambda a: a.scenario.label),
-        "probability": numbers(lambda a: a.scenario.probability),
-        "onset": numbers(lambda a: a.scenario.onset),
-        "severity": numbers(lambda a: a.severity and a.severity.mean),
-        "severity_low": numbers(lambda a: a.severity and a.severity.low),
-        "severity_high": numbers(lambda a: a.severity and a.severity.high),
-        "stage": texts(lambda a: a.stage),
-        "sensors": texts(lambda a: "; ".join(map(" ".join, a.sensors.items()))),
-        "alerts": texts(lambda a: "; ".join(f"{x.state} {x.kind} {x.subject}" for x in a.alerts)),
-        **{f"safety_{each.name}": safety(each.name) for each in plant.safety_functions},
+def _findings(rows: Rows, plant: Plant) -> Columns:
+    return {
+        "unit": _texts([a.unit for a in rows]),
+        "time": _numbers([a.time for a in rows]),
+        "scenario": _texts([a.scenario.label for a in rows]),
+        "probability": _numbers([a.scenario.probability for a in rows]),
+        "onset": _numbers([a.scenario.onset for a in rows]),
+        **_intervals("severity", [a.severity for a in rows]),
+        "stage": _texts([a.stage for a in rows]),
+        "sensors": _lists([map(" ".join, a.sensors.items()) for a in rows]),
+        "alerts": _lists([map(_change, a.alerts) for a in rows]),
         **{
-            f"{event.name}_{field}": prognosis(event.name, field)
-            for event in plant.events
-            for field in ("probability", "seconds", "low", "high")
+            f"safety_{each.name}": _texts([a.safety.get(each.name) for a in rows])
+            for each in plant.safety_functions
         },
-        "forecast_trusted": pl.Series([a.forecast.trusted for a in assessments], dtype=pl.Boolean),
+        **_spread(
+            [a.prognosis for a in rows],
+            [each.name for each in plant.events],
+            ["{}_probability", "{}_seconds", "{}_low", "{}_high"],
+        ),
+        "forecast_trusted": _flags([a.forecast.trusted for a in rows]),
     }
-    return pl.DataFrame(columns | _forecasts(assessments, plant))
 
 
-def _forecasts(assessments: Sequence[Assessment], plant: Plant) -> dict[str, pl.Series]:
-    tags, horizons = plant.forecast.tags, plant.forecast.horizons_s
+def _forecasts(rows: Rows, tags: Sequence[str], horizons: Sequence[float]) -> Columns:
     absent = [np.nan] * len(horizons)
-    lists = [
-        band.get(tag, absent)
-        for each in assessments
-        for tag in tags
-        for band in (each.forecast.median, each.forecast.low, each.forecast.high)
-    ]
-    names = [
-        f"{t}_in_{h:g}s{band}" for t in tags for band in ("", "_low", "_high") for h in horizons
-    ]
-    values = np.fromiter(chain.from_iterable(lists), float, len(lists) * len(horizons))
-    columns = zip(names, values.reshape(-1, len(names)).T, strict=True)
+    names = [f"{t}_in_{h:g}s{end}" for t in tags for end in ("", "_low", "_high") for h in horizons]
+    bands = [(a.forecast.median, a.forecast.low, a.forecast.high) for a in rows]
+    lists = [band.get(tag, absent) for each in bands for tag in tags for band in each]
+    values = np.fromiter(chain.from_iterable(lists), float, len(rows) * len(names))
+    return _columns(names, values.reshape(len(rows), len(names)))
+
+
+def _details(rows: Rows, plant: Plant, barriers: Iterable[str]) -> Columns:
+    sizes = [a.severity and own_size(a.severity) for a in rows]
+    expected = [(a.departure and a.departure.expected) or {} for a in rows]
+    return {
+        "date": _texts([a.date for a in rows]),
+        **_intervals("size", sizes),
+        "size_unit": _texts([each.unit if each else None for each in sizes]),
+        "faults": _lists([[each.label for each in a.faults] for a in rows]),
+        "unexplained": _flags([a.unexplained for a in rows]),
+        "disputed": _lists([[_change(x) for x in a.alerts if x.disputed] for a in rows]),
+        "departure": _numbers([a.departure and a.departure.score for a in rows]),
+        "expected": _lists([[f"{tag} {v:g}" for tag, v in each.items()] for each in expected]),
+        "calibration": _numbers([a.calibration and a.calibration.progress for a in rows]),
+        **{
+            f"barrier_{name}": _texts([a.barriers[name].status for a in rows])
+            for name in barriers
+        },
+        **_spread(
+            [a.inferred for a in rows],
+            [each.name for each in plant.inferred],
+            ["inferred_{}", "inferred_{}_low", "inferred_{}_high"],
+        ),
+        **_spread(
+            [{each.label: each for each in a.faults[::-1]} for a in rows],
+            [each.name for each in plant.scenarios],
+            [f"fault_{{}}_{n}" for n in ("probability", "onset", "size", "size_low", "size_high")],
+            _of_fault,
+        ),
+    }
+
+
+def _lists(lists: Iterable[Iterable[str]]) -> pl.Series:
+    return _texts(list(map("; ".join, lists)))
+
+
+def _change(alert: Alert) -> str:
+    return f"{alert.state} {alert.kind} {alert.subject}"
+
+
+def _intervals(name: str, sizes: Sequence[Any]) -> Columns:
+    return {
+        name: _numbers([each and each.mean for each in sizes]),
+        f"{name}_low": _numbers([each and each.low for each in sizes]),
+        f"{name}_high": _numbers([each and each.high for each in sizes]),
+    }
+
+
+def _spread(
+    rows: Sequence[Mapping[str, Any]],
+    keys: Sequence[str],
+    patterns: Sequence[str],
+    numbers: Callable[[Any], tuple] = astuple,
+) -> Columns:
+    """For each key, a column for each of its entry's numbers."""
+    columns = {}
+    for key in keys:
+        present = [place for place, row in enumerate(rows) if key in row]
+        values = np.full((len(rows), len(patterns)), np.nan)
+        if present:
+            values[present] = [numbers(rows[place][key]) for place in present]
+        columns |= _columns([each.format(key) for each in patterns], values)
+    return columns
+
+
+def _of_fault(fault: Fault) -> tuple:
+    size = astuple(own_size(fault.severity))[:3] if fault.severity else (None,) * 3
+    return fault.probability, fault.onset, *size
+
+
+def _columns(names: Sequence[str], values: np.ndarray) -> Columns:
+    columns = zip(names, values.T, strict=True)
     return {name: pl.Series(column, nan_to_null=True) for name, column in columns}
 
 

@@ -66,7 +66,7 @@ def _table(batches: Iterable[list["Assessment"]], plant: "Plant") -> None:
     from corewatch.timeline import timeline
 
     for _, assessments in groupby(chain.from_iterable(batches), lambda each: each.unit):
-        print(*timeline(assessments, plant.period_s), sep="\n", end="\n\n")
+        print(*timeline(assessments, plant), sep="\n", end="\n\n")
 
 
 def _jsonl(batches: Iterable[list["Assessment"]], plant: "Plant") -> None:

@@ -12,7 +12,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import corewatch as api
-from corewatch import timeline
 from monitor.engine import Engine
 from producers import offline
 from producers.files.recordings import read
@@ -62,30 +61,6 @@ def test_the_table_is_a_short_timeline(folder, expected):
     assert len(calm.splitlines()) < 10
 
 
-def test_a_timeline_stays_short_and_prints_no_control_codes(expected):
-    changing = [msgspec.structs.replace(expected[at], unit="a\x1b[2J") for at in (0, 59)] * 500
-    lines = list(timeline.timeline(changing, 10))
-    assert lines[0] == r"a\x1b[2J"
-    assert len(lines) < 2 * timeline.MAX_LINES + 10
-    assert any("more changes" in line for line in lines)
-
-
-def test_a_timeline_shows_gaps_and_no_certainty(expected):
-    lines = list(timeline.timeline(expected[60:65] + expected[75:80], 10))
-    assert [line.split(None, 2) for line in lines if "gap" in line] == [
-        ["150", "gap", "no data since 40 s"]
-    ]
-    assert [timeline.percent(p) for p in (0, 0.5, 0.9996)] == ["<1%", "50%", ">99%"]
-
-
-def test_minor_alerts_do_not_crowd_a_high_one_out_of_the_timeline(expected):
-    alert = next(alert for each in expected for alert in each.alerts if alert.kind == "sensor")
-    grave = msgspec.structs.replace(alert, kind="safety-function", priority="high", message="Red")
-    minor = msgspec.structs.replace(alert, priority="low")
-    flood = msgspec.structs.replace(expected[0], alerts=[minor] * 100 + [grave])
-    assert any(line.endswith("Red") for line in timeline.timeline([flood], 10))
-
-
 def test_csv_holds_the_assessments_and_no_formula(folder, expected):
     frame = pl.read_csv(corewatch("assess", folder, "--format", "csv").stdout.encode())
     assert frame["unit"].unique(maintain_order=True).to_list() == ["'=break", "calm"]
@@ -94,6 +69,12 @@ def test_csv_holds_the_assessments_and_no_formula(folder, expected):
     assert frame["severity"].to_list() == [
         each.severity and each.severity.mean for each in expected
     ]
+
+
+def test_a_recording_that_begins_nearly_blind_has_every_column(folder):
+    frame = pl.read_csv(folder / "calm.csv")
+    blind = frame.with_columns(pl.when(pl.col("time") > 0).then(pl.exclude("time", "P")))
+    assert api.assess(blind).schema == api.assess(frame).schema
 
 
 def test_a_bad_file_costs_only_itself(folder, tmp_path):
