@@ -10,9 +10,12 @@ from rich.live import Live
 
 from corewatch import instructor, terminal
 from monitor.board.api import Board
+from monitor.board.archive import Archive
 from monitor.board.fleet import Fleet
+from monitor.board.guard import Tokens
 from monitor.board.summary import overview
-from monitor.messages import Alert
+from monitor.history.sources import Memory
+from monitor.messages import Alert, Assessment
 from monitor.service.feed import Feed
 from monitor.site import Site, load_site
 from producers.simulation.exercise import Exercise
@@ -20,7 +23,6 @@ from producers.simulation.exercise import Exercise
 TICK_S = 0.1
 BATCH = 2000  # snapshots a step. A machine that cannot keep up plays slower, and stays responsive
 SILENT_PERIODS = 3
-LEAST_STALE_S = 4
 
 
 class Demo:
@@ -29,17 +31,19 @@ class Demo:
         self.exercise = exercise
         self._silence_s = SILENT_PERIODS * exercise.plant.period_s
         self.feed = Feed(exercise.bundle, site)
-        self.fleet = Fleet(site.plant, LEAST_STALE_S)
-        self.board = Board(exercise.bundle, self.fleet)
+        self.fleet, self._memory = Fleet(site), Memory()
+        self.board = Board(exercise.bundle, Archive(self.fleet, self._memory))
+        self.pace(None, exercise.speed)
 
-    def application(self, token: str | None) -> web.Application:
-        app = self.board.application(token)
+    def application(self, tokens: Tokens) -> web.Application:
+        app = self.board.application(tokens)
         app.add_routes([*self.feed.metrics.routes(), *instructor.routes(self.exercise, self.pace)])
         return app
 
     def pace(self, paused: bool | None, speed: float | None) -> None:
         if speed is not None:
             self.exercise.set_speed(speed)
+            self.fleet.set_speed(speed, self.board.clock())
         if paused is not None:
             self.exercise.paused = paused
 
@@ -50,10 +54,14 @@ class Demo:
         results = self.feed.push(snapshots, self.exercise.clock_s)
         for record in (*snapshots, *results):
             self.fleet.take(record, now)
+        self._memory.keep("snapshots", snapshots, now)
+        self._memory.keep("assessments", [e for e in results if isinstance(e, Assessment)], now)
+        alerts = [each for each in results if isinstance(each, Alert)]
+        for alert in alerts:
+            self.board.archive.history.take(alert, now)
         if snapshots:
             self.feed.metrics.latency.observe(time.perf_counter() - began)
-        self.fleet.stale_after_s = max(LEAST_STALE_S, self._silence_s / self.exercise.speed)
-        return [each for each in results if isinstance(each, Alert)]
+        return alerts
 
     def _longest_step_s(self) -> float:
         exercise = self.exercise

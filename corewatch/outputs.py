@@ -7,14 +7,16 @@ from monitor.errors import InputError
 PAGE = (".html", ".htm")
 
 
-def check_output(out: Path | None, suffixes: tuple[str, ...]) -> None:
-    """Before the work. Only a file of the same kind is replaced, so a slip costs no recording."""
+def check_output(out: Path | None, suffixes: tuple[str, ...], option: str = "--out") -> None:
+    """Before the work. The name must say what the file holds, so a slip costs no recording."""
     if out is None:
         return
     if out.is_dir():
-        raise InputError(f"--out: expected a file's name, got the folder {str(out)!r}")
-    if out.is_file() and out.stat().st_size and out.suffix.lower() not in suffixes:
-        raise InputError(f"--out: {out} exists and is no {suffixes[0]} file; choose another name")
+        raise InputError(f"{option}: expected a file's name, got the folder {str(out)!r}")
+    at_risk = out.is_file() and out.stat().st_size
+    if out.suffix.lower() not in suffixes and (at_risk or (out.suffix and suffixes == PAGE)):
+        hint = ". For a PDF, print the page from a browser" * (out.suffix.lower() == ".pdf")
+        raise InputError(f"{option}: expected a name that ends in {suffixes[0]}, got {out}{hint}")
     out.parent.mkdir(parents=True, exist_ok=True)
 
 

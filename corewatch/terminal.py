@@ -10,7 +10,7 @@ from rich.text import Text
 from corewatch.timeline import printable
 from monitor.board.summary import LIKELY, Overview, Summary
 from monitor.messages import Alert
-from monitor.wording import duration
+from monitor.wording import duration, figure, own_size
 
 ROWS = 8
 STYLES = {
@@ -53,12 +53,10 @@ def _what(unit: Summary) -> list[str]:
 
 
 def _size(unit: Summary) -> list[str]:
-    if not (severity := unit.severity):
+    if not unit.severity:
         return []
-    size, name = (
-        (severity.physical, severity.physical.unit) if severity.physical else (severity, "points")
-    )
-    return [f"{size.mean:.3g} {name}", f"{size.low:.3g} to {size.high:.3g}"]
+    size = own_size(unit.severity)
+    return [f"{figure(size.mean)} {size.unit}", f"{figure(size.low)} to {figure(size.high)}"]
 
 
 def _time_left(unit: Summary) -> list[str]:

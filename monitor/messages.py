@@ -20,6 +20,7 @@ Priority = Literal["low", "medium", "high"]
 AlertKind = Literal["scenario", "prognosis", "safety-function", "sensor", "feed"]
 SensorState = Literal["missing", "out-of-range", "stuck", "suspect"]
 SafetyStatus = Literal["green", "yellow", "orange", "red", "unknown"]
+Verb = Literal["acknowledge", "shelve", "unshelve", "note", "diagnose"]
 
 URGENCY: dict[Priority | None, int] = {None: 0, "low": 1, "medium": 2, "high": 3}
 
@@ -222,6 +223,28 @@ class Assessment(Struct, gc=False):
     date: str | None = None
 
 
+class Action(Struct, frozen=True):
+    """What a person did or wrote on the board."""
+
+    id: str
+    action: Verb
+    who: str
+    at: float  # seconds since 1970, as are `raised_at` and `until`
+    unit: str | None = None  # a note may be for the whole shift
+    run: str | None = None
+    kind: AlertKind | None = None
+    subject: str = ""  # the alarm's, or the scenario that was diagnosed
+    priority: Priority | None = None
+    alarm: str | None = None
+    raised_at: float | None = None  # a second replay repeats an alarm's id, and is answered anew
+    until: float | None = None
+    reason: str = ""  # for a shelving; or the text of a note
+    time: float | None = None  # on the plant's clock
+    title: str = ""  # the subject in words
+    trainee: bool = False
+    format: Literal[1] = 1
+
+
 def date_of(record: Snapshot | Assessment | Alert, time: float | None = None) -> datetime | None:
     """The record's date and time of day, or that of another time on its clock, such as an onset."""
     with suppress(ValueError, OverflowError):  # any client may have written it
@@ -234,6 +257,10 @@ def date_of(record: Snapshot | Assessment | Alert, time: float | None = None) ->
 def cleared(alert: Alert, now: Snapshot, why: str) -> Alert:
     message = f"{why}: {alert.message}"
     return replace(alert, state="cleared", time=now.time, date=now.date, message=message)
+
+
+def is_synthetic(unit: str, run: str | None) -> bool:
+    return unit.startswith(SYNTHETIC) or (run or "").startswith(SYNTHETIC)
 
 
 def alert_id(unit: str, run: str | None, kind: AlertKind, subject: str, *moment: float) -> str:

@@ -3,7 +3,17 @@
 The board's page says the same in static/format.js, and a test holds the two together.
 """
 
-from monitor.messages import Severity, Size
+import math
+
+from monitor.messages import NORMAL, UNKNOWN, Assessment, Fault, Severity, Size
+
+
+def faults_of(assessment: Assessment) -> list[Fault]:
+    """A record of 0.1.0 lists none, and has only its scenario."""
+    scenario = assessment.scenario
+    if assessment.faults or scenario.label in (NORMAL, UNKNOWN):
+        return assessment.faults
+    return [Fault(scenario.label, scenario.probability, scenario.onset, assessment.severity)]
 
 
 def percent(probability: float) -> str:
@@ -11,6 +21,14 @@ def percent(probability: float) -> str:
     if probability >= 0.995:
         return ">99%"
     return "<1%" if probability <= 0.005 else f"{probability:.0%}"
+
+
+def odds(log_odds: float) -> str:
+    """From a natural logarithm. Unlike a probability, they can tell sure from surer."""
+    decades = abs(log_odds) / math.log(10)
+    power = str(round(decades)).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    larger = f"10{power}" if decades >= 4 else figure(float(f"{10**decades:.2g}"))
+    return f"{larger} to 1" if log_odds >= 0 else f"1 to {larger}"
 
 
 def own_size(severity: Severity) -> Size:

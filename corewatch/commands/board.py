@@ -4,25 +4,25 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from corewatch.board_options import PORT, Token
+from corewatch.board_options import with_address
 from corewatch.kafka_options import with_connection
-from corewatch.options import BundleFolder, Host, Port, SiteFile
+from corewatch.options import BundleFolder, SiteFile
 
 if TYPE_CHECKING:
+    from monitor.board.server import Address
     from monitor.kafka.connection import Connection
 
 
 @with_connection
+@with_address
 def command(
     connection: "Connection",
+    address: "Address",
     bundle: BundleFolder = None,
     site: SiteFile = None,
-    host: Host = "127.0.0.1",
-    port: Port = PORT,
-    token: Token = None,
     stale_s: Annotated[
         float | None,
-        Option(min=1, max=86_400, help="Data this old is stale. [default: 3 periods, or 10]"),
+        Option(min=1, max=86_400, help="Data this old is stale. [default: by its pace]"),
     ] = None,
     history: Annotated[
         int, Option(min=50, max=20_000, help="How many snapshots to keep of each unit.")
@@ -35,6 +35,5 @@ def command(
     from monitor.site import load_site
 
     models = load_bundle(bundle)
-    in_force = load_site(site, models.plant)
-    fleet = Fleet(in_force.plant, stale_s or max(10, 3 * models.plant.period_s), history)
-    server.run(follower.serve(connection, models, fleet, host, port, token))
+    fleet = Fleet(load_site(site, models.plant), stale_s, history)
+    server.run(follower.serve(connection, models, fleet, address))

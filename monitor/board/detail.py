@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from monitor.board.actions import Action
-from monitor.board.alarms import Entry, entries
-from monitor.board.fleet import Fleet, Unit
-from monitor.board.summary import Summary, summarise
-from monitor.messages import Assessment, Snapshot
-
-LISTED_ACTIONS = 50
+from monitor.board.alarms import Entry
+from monitor.board.rows import Rows
+from monitor.board.runs import RunView
+from monitor.board.summary import Look, Summary
+from monitor.messages import Action, Assessment, Learnt, Snapshot
 
 Series = dict[str, list[float]]  # NaN, a lost reading, is null in JSON
 
@@ -23,36 +21,43 @@ class Detail(Struct):
     readings: dict[str, float]
     times: list[float]
     trends: Series
-    severities: Series
+    gap_s: float  # readings further apart than this had an outage between them
+    severities: Series  # the first fault's size, in points
+    series: dict[str, dict[str, Series]]  # by kind and name
+    learnt: dict[str, Learnt]
     alarms: list[Entry]
     actions: list[Action]
 
 
-def detail(fleet: Fleet, unit: Unit, tags: Sequence[str], now: float) -> Detail:
-    alarms, rows, plant = entries(unit, fleet.actions, now), unit.trends(), fleet.plant
-    current = len(rows) and unit.time - rows["time"][-1] < plant.period_s / 2
-    latest = rows["values"][-1] if current else np.full(len(plant.tags), np.nan)
+def detail(seen: Look, tags: Sequence[str], actions: list[Action], now: float) -> Detail:
+    run, summary, plant = seen.run, seen.summary, seen.run.plant
+    rows, row = run.until_now(run.readings), run.row()
+    latest = np.full(len(plant.tags), np.nan) if row is None else row["values"]
+    series: dict[str, dict[str, Series]] = {"size": {}, "inferred": {}, "departure": {}}
+    for (kind, name), each in run.series.items():
+        series[kind][name] = _band(run, each)
+    per_point = {each.name: each.size_per_point for each in plant.scenarios if each.size_unit}
+    sizes = run.series.get(("size", summary.label or ""), Rows(3, 1))
     return Detail(
         now=now,
-        summary=summarise(fleet, unit, alarms, now),
-        assessment=unit.assessment,
+        summary=summary,
+        assessment=run.assessment if summary.label else None,
         readings=dict(zip(plant.tags, _plain(latest), strict=True)),
         times=rows["time"].tolist(),
         trends={tag: _plain(rows["values"][:, plant.tags.index(tag)]) for tag in tags},
-        severities=_severities(unit),
-        alarms=alarms,
-        actions=fleet.actions.recent(unit.name, LISTED_ACTIONS),
+        gap_s=run.pace.limit_s,
+        severities=_band(run, sizes, per_point.get(summary.label or "", 1)),
+        series=series,
+        learnt=run.learnt,
+        alarms=seen.alarms,
+        actions=actions,
     )
 
 
-def _severities(unit: Unit) -> Series:
-    """Sizes of different scenarios do not compare, so only the present scenario's are given."""
-    rows = unit.severities.between(-np.inf, np.inf)
-    label = unit.assessment.scenario.label if unit.assessment else None
-    labels = unit.plant.labels
-    rows = rows[rows["values"][:, 0] == (labels.index(label) if label in labels else -1)]
-    columns = dict(zip(("mean", "low", "high"), rows["values"][:, 1:].T, strict=True))
-    return {"times": rows["time"].tolist()} | {key: _plain(each) for key, each in columns.items()}
+def _band(run: RunView, series: Rows, unit: float = 1) -> Series:
+    rows = run.until_now(series)
+    columns = zip(("mean", "low", "high"), rows["values"].T / unit, strict=True)
+    return {"times": rows["time"].tolist()} | {key: _plain(each) for key, each in columns}
 
 
 def _plain(values: np.ndarray) -> list[float]:
@@ -60,9 +65,12 @@ def _plain(values: np.ndarray) -> list[float]:
     return values.astype(str).astype(float).tolist()
 
 
-def snapshots(unit: Unit) -> list[Snapshot]:
+def snapshots(seen: Look) -> list[Snapshot]:
     """The history as the engine would take it."""
+    run, unit = seen.run, seen.summary.unit
     return [
-        Snapshot(unit.name, float(time), dict(zip(unit.plant.tags, row.tolist(), strict=True)))
-        for time, _, row in unit.trends()
+        Snapshot(
+            unit, float(time), dict(zip(run.plant.tags, row.tolist(), strict=True)), recorded=True
+        )
+        for time, _, row in run.until_now(run.readings)
     ]

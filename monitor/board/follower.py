@@ -3,135 +3,127 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
 
 import msgspec
 from aiohttp import web
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from monitor.board import server
-from monitor.board.actions import Action
 from monitor.board.api import Board
+from monitor.board.archive import Archive
 from monitor.board.fleet import Fleet
+from monitor.board.guard import Tokens
 from monitor.bundle import Bundle
+from monitor.history.sources import Topics, decoded, written_at
+from monitor.kafka import topics
+from monitor.kafka.batches import Record
+from monitor.kafka.cluster import Cluster, Place
 from monitor.kafka.connection import Connection
-from monitor.kafka.decoding import Decoder, Unusable
-from monitor.messages import Alert, Assessment
+from monitor.kafka.decoding import NAME, Decoder, Reason, Unusable
+from monitor.kafka.reading import Fetcher, extents
+from monitor.kafka.writing import Writer
+from monitor.messages import Action, Alert, Assessment
 from monitor.service.http import health_routes
 
 LOOK_BACK = 5000  # records of each partition of snapshots and assessments, at the start
-SURVEY_S = 2
+TIDY_S = 60
 PATIENCE_S = 8
 STARTING = "The board is still reading the topics."
-
-_RESULTS = {"assessments": Assessment, "alerts": Alert, "actions": Action}
+RESULTS: dict[str, type] = {"assessments": Assessment, "alerts": Alert, "actions": Action}
+TOPICS = ("snapshots", *RESULTS)
+STRAY = (Reason.TOMBSTONE, Reason.NOT_JSON, Reason.TOO_DEEP)  # these show no new unit
 
 
 class Follower:
-    def __init__(self, connection: Connection, fleet: Fleet, producer: AIOKafkaProducer) -> None:
-        self._connection, self._fleet, self._producer = connection, fleet, producer
-        self._names = {connection.topic(name): name for name in ("snapshots", *_RESULTS)}
+    def __init__(self, cluster: Cluster, fleet: Fleet) -> None:
+        self.archive = Archive(fleet, Topics(cluster))
+        self._cluster, self._fleet, self._writer = cluster, fleet, Writer(cluster)
         self._decode = Decoder(fleet.plant)
-        self._caught_up = False
+        self._offsets: dict[Place, int] = {}
+        self._past: dict[Place, int] = {}  # where those that are still being read ended at first
+        self._ids: dict[str, str | None] = {}
         fleet.trouble = STARTING
 
     async def record(self, actions: list[Action]) -> None:
         """One partition gives all boards one order. With a key each, compaction loses none."""
-        topic = self._connection.topic("actions")
+        records = [(each.id.encode(), msgspec.json.encode(each)) for each in actions]
         try:
-            async with asyncio.timeout(PATIENCE_S):
-                deliveries = [
-                    await self._producer.send(topic, msgspec.json.encode(each), each.id.encode(), 0)
-                    for each in actions
-                ]
-                await asyncio.shield(asyncio.gather(*deliveries))
+            await asyncio.wait_for(self._writer.write(Place("actions", 0), records), PATIENCE_S)
         except (KafkaError, TimeoutError) as error:
-            raise ConnectionError(self._complaint(error)) from error
+            cause = str(error) or f"no answer in {PATIENCE_S} s, but it may yet arrive"
+            raise ConnectionError(f"Kafka has not stored that: {cause}") from error
 
-    async def run(self, partitions: int) -> None:
-        async with self._connection.consumer(metadata_max_age_ms=10_000) as consumer:
-            await self._assign(consumer, partitions)
-            while True:
-                try:
-                    await self._follow(consumer)
-                except (KafkaError, TimeoutError) as error:
-                    if not self._fleet.trouble:
-                        logging.getLogger(__name__).warning(self._complaint(error))
-                    self._fleet.trouble = self._complaint(error)
-                    await asyncio.sleep(SURVEY_S)
+    async def run(self) -> None:
+        for place, extent in (await extents(self._cluster, self._cluster.places(*TOPICS))).items():
+            recent = extent.end - LOOK_BACK if place.topic in ("snapshots", "assessments") else 0
+            self._offsets[place], self._past[place] = max(extent.start, recent), extent.end
+        fetcher, tidied_at = Fetcher(self._cluster), 0.0
+        while True:
+            self._notice_changes()
+            for each in await fetcher.fetch(self._offsets):
+                for record in each.records:
+                    self._take(each.place, record)
+                self._offsets[each.place] = each.next
+                await asyncio.sleep(0)
+            self._past = {p: end for p, end in self._past.items() if self._offsets[p] < end}
+            trouble = self._cluster.trouble and f"The board {self._cluster.trouble}"
+            if trouble and not self._fleet.trouble:
+                logging.getLogger(__name__).warning(trouble)
+            self._fleet.trouble = trouble or (STARTING if self._past else None)
+            if not self._fleet.trouble and time.time() > tidied_at + TIDY_S:
+                self._fleet.tidy(tidied_at := time.time())
+                self.archive.refresh()
 
-    def _complaint(self, error: Exception) -> str:
-        return f"Kafka at {self._connection.broker} does not answer ({type(error).__name__})."
+    def _notice_changes(self) -> None:
+        """A partition that was added, or a topic that was made again, is read from its start."""
+        for topic in TOPICS:
+            if now := self._cluster.topic(topic).id:
+                is_new, self._ids[topic] = self._ids.get(topic, now) != now, now
+            for place in self._cluster.places(topic):
+                if place not in self._offsets or (now and is_new):
+                    self._offsets[place] = self._past[place] = 0
 
-    async def _assign(self, consumer: AIOKafkaConsumer, partitions: int) -> None:
-        places = [TopicPartition(topic, n) for topic in self._names for n in range(partitions)]
-        positions = {place: await consumer.position(place) for place in consumer.assignment()}
-        consumer.assign(places)
-        starts, ends = await consumer.beginning_offsets(places), await consumer.end_offsets(places)
-        for place in places:
-            if self._names[place.topic] in ("snapshots", "assessments"):
-                starts[place] = max(starts[place], ends[place] - LOOK_BACK)
-            consumer.seek(place, positions.get(place, starts[place]))
+    def _take(self, place: Place, record: Record) -> None:
+        fleet, written, now = self._fleet, written_at(record), time.time()
+        if place.topic == "snapshots":  # a plant's producer may keep any time that it likes
+            is_past = record.offset < self._past.get(place, 0)
+            return self._take_snapshot(record, min(written, now) if is_past else now)
+        match decoded(record, RESULTS[place.topic]):
+            case Assessment() as assessment:  # a worker's fast clock must not keep data young
+                fleet.take(assessment, min(written, now))
+            case Alert() as alert:  # a raise is known by its time, on every board
+                fleet.take(alert, written)
+                self.archive.history.take(alert, written, place.partition)
+            case Action() as action:
+                fleet.actions.add(action)
+            case _:
+                fleet.unreadable += 1
 
-    async def _follow(self, consumer: AIOKafkaConsumer) -> None:
-        """Ask where the topics end, which also shows that the broker lives, and read a while."""
-        partitions = min(len(consumer.partitions_for_topic(topic) or ()) for topic in self._names)
-        if partitions * len(self._names) > len(consumer.assignment()):
-            await self._assign(consumer, partitions)
-        ends = await asyncio.wait_for(consumer.end_offsets(list(consumer.assignment())), PATIENCE_S)
-        until = time.monotonic() + SURVEY_S
-        while time.monotonic() < until:
-            for records in (await consumer.getmany(timeout_ms=200, max_records=500)).values():
-                for record in records:
-                    self._take(record)
-            if not self._caught_up:
-                self._caught_up = all([await consumer.position(p) >= e for p, e in ends.items()])
-            self._fleet.trouble = None if self._caught_up else STARTING
-            await asyncio.sleep(0)
-        if self._caught_up:
-            self._fleet.tidy(time.time())
-
-    def _take(self, record: ConsumerRecord) -> None:
-        name, written = self._names[record.topic], record.timestamp / 1000
-        if name == "snapshots":
-            # Workers report the unusable ones. A plant's producer may keep any time it likes.
-            with suppress(Unusable):
-                snapshot = self._decode(record.key, record.value)
-                self._fleet.take(snapshot, time.time() if self._caught_up else written)
-            return
+    def _take_snapshot(self, record: Record, at: float) -> None:
         try:
-            result = msgspec.json.decode(record.value or b"", type=_RESULTS[name])
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            self._fleet.unreadable += 1
-            return
-        if isinstance(result, Action):
-            self._fleet.actions.add(result)
-        else:
-            # A worker's fast clock must not keep data young. But a raise is known by its time.
-            self._fleet.take(result, written if name == "alerts" else min(written, time.time()))
+            self._fleet.take(self._decode(record.key, record.value), at)
+        except Unusable as fault:
+            name = (record.key or b"").decode(errors="replace")
+            is_unit = name and NAME.fullmatch(name) and fault.reason not in STRAY
+            if is_unit or name in self._fleet.units:
+                self._fleet.refuse(name, f"The board {fault}.", at)
 
 
 async def serve(
-    connection: Connection, bundle: Bundle, fleet: Fleet, host: str, port: int, token: str | None
+    connection: Connection, bundle: Bundle, fleet: Fleet, address: server.Address
 ) -> None:
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry
-    partitions = await connection.create_topics()
-    producer = connection.producer()
-    follower = Follower(connection, fleet, producer)
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every lost connection
+    async with connection.cluster(*TOPICS) as cluster:
+        await topics.provide(cluster)
+        follower = Follower(cluster, fleet)
 
-    def application(token: str | None) -> web.Application:
-        app = Board(bundle, fleet, follower.record).application(token)
-        app.add_routes(health_routes(lambda: fleet.trouble))
-        return app
+        def application(tokens: Tokens) -> web.Application:
+            app = Board(bundle, follower.archive, follower.record).application(tokens)
+            app.add_routes(health_routes(lambda: fleet.trouble))
+            return app
 
-    async def follow(address: str) -> None:
-        print(f"The board: {address}", flush=True)
-        await follower.run(partitions)
+        async def follow(links: str) -> None:
+            print(links, flush=True)
+            await follower.run()
 
-    await producer.start()
-    try:
-        await server.serve(application, host, port, token, follow)
-    finally:
-        with suppress(TimeoutError):  # without a broker it would wait for ever
-            await asyncio.wait_for(producer.stop(), SURVEY_S)
+        await server.serve(application, address, follow)

@@ -4,19 +4,23 @@ import hmac
 import ipaddress
 import re
 import secrets
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
+from monitor.board.replies import refusal
 from monitor.errors import InputError
+from monitor.reports.page import script_hashes
 
+PAGES = ("/", "/trainee")
+FOR_TRAINEES = ("/api/v1/plant", "/api/v1/fleet", "/api/v1/unit", "/api/v1/actions")
 OPEN = ("/static/", "/-/")  # the page's own files and the health checks hold no plant data
+POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'none'; script-src 'self' "
+)
 HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-        "frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
-    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -31,33 +35,49 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def token_for(host: str, given: str | None) -> str | None:
-    """Beyond loopback there is always a token: the user's, or else a random one."""
-    if given is None:
-        return None if is_loopback(host) else secrets.token_urlsafe(24)
-    if not re.fullmatch(r"[\w.~+/=-]{16,512}", given, re.ASCII):
+class Tokens(NamedTuple):
+    full: str | None = None
+    trainee: str | None = None
+
+
+def tokens_for(host: str, given: str | None, trainees: bool = False) -> Tokens:
+    """Beyond loopback, or beside trainees, there is always a token: the user's, or a random one.
+
+    The trainees' is made from it, so that their link lasts as long as it does.
+    """
+    if given is None and is_loopback(host) and not trainees:
+        return Tokens()
+    full = secrets.token_urlsafe(24) if given is None else given
+    if not re.fullmatch(r"[\w.~+/=-]{16,512}", full, re.ASCII):
         raise InputError(
             "--token: expected 16 to 512 letters, digits or ._~+/=-, "
-            f"got {len(given)} characters that do not fit this"
+            f"got {len(full)} characters that do not fit this"
         )
-    return given
+    derived = hmac.new(full.encode(), b"trainee", "sha256").hexdigest()[:32]
+    return Tokens(full, derived if trainees else None)
 
 
-def refusal(status: int, reason: str, **headers: str) -> web.Response:
-    return web.json_response({"error": reason}, status=status, headers=headers)
+def is_trainee(request: web.Request) -> bool:
+    return _offers(request, request.app[TOKENS].trainee)
 
 
-def guard(token: str | None) -> Middleware:
-    @web.middleware
-    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
-        response = _check(request, token)
-        return await handler(request) if response is None else response
+def _offers(request: web.Request, token: str | None) -> bool:
+    offered = request.headers.get("Authorization", "").encode(errors="replace")
+    return token is not None and hmac.compare_digest(offered, f"Bearer {token}".encode())
 
-    return middleware
+
+TOKENS = web.AppKey("tokens", Tokens)
+
+
+@web.middleware
+async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    response = _check(request, request.app[TOKENS].full)
+    return await handler(request) if response is None else response
 
 
 async def add_headers(_: web.Request, response: Any) -> None:
-    response.headers.update(HEADERS)
+    """A debrief that the page opens inherits its policy, so that names the debrief's scripts."""
+    response.headers.update(HEADERS | {"Content-Security-Policy": POLICY + script_hashes()})
 
 
 def _check(request: web.Request, token: str | None) -> web.Response | None:
@@ -66,12 +86,16 @@ def _check(request: web.Request, token: str | None) -> web.Response | None:
     name = re.sub(r":\d+$", "", request.host).strip("[]")
     if token is None and not is_loopback(name):
         return refusal(403, f"without --token the host must be a loopback name, got {name!r}")
-    if request.method in ("GET", "HEAD") and (request.path == "/" or request.path.startswith(OPEN)):
+    if request.method in ("GET", "HEAD") and (
+        request.path in PAGES or request.path.startswith(OPEN)
+    ):
         return None
     if _from_another_site(request):
         return refusal(403, "requests from other sites are refused")
-    offered = request.headers.get("Authorization", "").encode(errors="replace")
-    if token and not hmac.compare_digest(offered, f"Bearer {token}".encode()):
+    if is_trainee(request):
+        if request.path not in FOR_TRAINEES:
+            return refusal(403, "that is withheld from trainees")
+    elif token and not _offers(request, token):
         challenge = {"WWW-Authenticate": "Bearer"}
         return refusal(401, "expected the header 'Authorization: Bearer TOKEN'", **challenge)
     # A form cannot send this type, and another site's script must ask first and gets no answer.

@@ -1,13 +1,10 @@
-"""A unit's events, such as a trip: those to come, those that hold, and those in doubt."""
+"""A unit's events, such as a trip: those to come, those that have occurred, and those in doubt."""
 
-import numpy as np
 from msgspec import Struct
 
-from monitor.alarms.rules import FALSE, TRUE, Rules
-from monitor.board.fleet import Unit
-from monitor.board.wording import describe
 from monitor.messages import Assessment
 from monitor.plant import Plant
+from monitor.reports.wording import describe
 
 LIKELY = 0.5
 
@@ -30,23 +27,18 @@ def time_left(plant: Plant, assessment: Assessment) -> list[Countdown]:
     return sorted(countdowns, key=lambda each: (each.probability < LIKELY, each.seconds))
 
 
-def past_events(rules: Rules, unit: Unit, assessment: Assessment) -> tuple[list[str], list[str]]:
-    """The events that hold now on good instruments, and those that may have happened.
+def past_events(plant: Plant, assessment: Assessment) -> tuple[list[str], list[str]]:
+    """The events that have occurred in this transient, and those that may have.
 
-    The prognosis leaves out what has happened, so its silence alone rules nothing out. An event is
-    in doubt if its instruments are not good, or if it has held at some time since the onset.
+    The prognosis leaves out what has happened, so its silence rules nothing out while an event's
+    instruments are not good.
     """
-    plant, row, onset = unit.plant, unit.row(), assessment.scenario.onset
-    bad = [row is None or tag in assessment.sensors for tag in plant.tags]
-    truths = rules(np.where(bad, np.nan, 0 if row is None else row["values"])[None])[0]
-    doubted = truths > FALSE
-    if onset is not None:
-        rows = unit.readings.rows
-        doubted |= (rules(rows["values"])[rows["time"] >= onset] == TRUE).any(axis=0)
     reached, unsure = [], []
-    for event, truth, doubt in zip(plant.events, truths, doubted, strict=True):
-        if truth == TRUE:
+    for event in plant.events:
+        if event.name in assessment.happened:
             reached.append(event.description or event.name)
-        elif doubt and event.name not in assessment.prognosis:
-            unsure.append(event.description or event.name)
+        elif assessment.sensors and event.name not in assessment.prognosis:
+            parts = (part for each in plant.rule(event.when).alternatives for part in each)
+            if any(plant.tags[part.column] in assessment.sensors for part in parts):
+                unsure.append(event.description or event.name)
     return reached, unsure

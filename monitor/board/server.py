@@ -4,29 +4,38 @@ import asyncio
 import signal
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from monitor.board.guard import token_for
+from monitor.board.guard import Tokens, tokens_for
 from monitor.service.http import listening
 
 Work = Coroutine[Any, Any, None]
 
 
+class Address(NamedTuple):
+    """Where the board listens, and for whom."""
+
+    host: str
+    port: int
+    token: str | None
+    trainees: bool
+
+
 async def serve(
-    application: Callable[[str | None], web.Application],
-    host: str,
-    port: int,
-    token: str | None,
-    work: Callable[[str], Work],
+    application: Callable[[Tokens], web.Application], address: Address, work: Callable[[str], Work]
 ) -> None:
-    """Listen while `work` runs. It is given the address to open, which holds no user's secret."""
-    required = token_for(host, token)
-    async with listening(application(required), host, port) as bound:
+    """Listen while `work` runs. It is given the links to print, which hold no user's secret."""
+    host, port, token, trainees = address
+    tokens = tokens_for(host, token, trainees)
+    async with listening(application(tokens), host, port) as bound:
         name = "127.0.0.1" if host in ("", "0.0.0.0") else f"[{host}]" if ":" in host else host
-        made = f"#token={required}" if required != token else ""  # browsers never send this part
-        await work(f"http://{name}:{bound}/{made}")
+        made = f"#token={tokens.full}" if tokens.full != token else ""  # browsers never send this
+        links = f"The board: http://{name}:{bound}/{made}"
+        if trainees:
+            links += f"\nFor trainees: http://{name}:{bound}/trainee#token={tokens.trainee}"
+        await work(links)
 
 
 def run(main: Work) -> None:

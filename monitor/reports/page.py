@@ -4,11 +4,14 @@ All text stays text, in figures too. Only a figure's `hovertemplate` and `textte
 plotly's markup, so users' text must not go there.
 """
 
+import base64
+import hashlib
 import html
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from typing import Any, Literal, TypeAlias
 
@@ -26,11 +29,10 @@ _AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": 
 _AXIS |= {"ticklabelstandoff": 4}
 _LOOK = {
     "font": {"family": _FONT, "color": INK, "size": 13},
-    "title": {"x": 0.01, "font": {"size": 15}},
     "paper_bgcolor": PAPER,
     "plot_bgcolor": PAPER,
     "colorway": SERIES,
-    "margin": {"l": 56, "r": 20, "t": 52, "b": 44},
+    "margin": {"l": 56, "r": 20, "t": 32, "b": 44},
     "xaxis": _AXIS,
     "yaxis": _AXIS,
 }
@@ -39,7 +41,8 @@ body {{ margin: 0; background: #e6e8eb; color: {INK}; font: 15px/1.5 {_FONT} }}
 main {{ max-width: 70rem; margin: auto; padding: 1.5rem 1.5rem 4rem; overflow-wrap: anywhere }}
 h1 {{ font-size: 1.8rem }} h2 {{ margin-top: 2.2rem; font-size: 1.25rem }} p {{ max-width: 52rem }}
 figure, .table, dl div {{ background: {PAPER}; border: 1px solid #cdd2d7; border-radius: 4px }}
-figure, .table {{ margin: 1rem 0; overflow-x: auto; break-inside: avoid }}
+figure, .table {{ margin: 1rem 0; overflow-x: auto }} figure, tr, dl div {{ break-inside: avoid }}
+figcaption {{ padding: .6rem .9rem 0; font-weight: 600 }} h2, h3 {{ break-after: avoid }}
 table {{ border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }}
 th, td {{ padding: .35rem .7rem; text-align: left; overflow-wrap: normal }}
 td {{ border-top: 1px solid {GRID} }} th, dt {{ color: {MUTED}; font-size: .85rem }}
@@ -50,16 +53,35 @@ mark {{ padding: .1rem .45rem; border-radius: 3px; font-weight: 600 }}
 td mark {{ white-space: nowrap }} dd mark {{ display: inline-block }}
 .red {{ background: {RED}; color: #fff }} .orange {{ background: {ORANGE} }}
 .yellow {{ background: {YELLOW} }}
+@media (max-width: 40rem) {{
+  main {{ padding: .6rem }} th, td {{ padding: .3rem .4rem; font-size: .8rem }}
+}}
+@media (min-width: 160rem) {{ main {{ zoom: 2 }} }}
+@media print {{
+  body {{ background: none; font-size: 11px; print-color-adjust: exact }} main {{ padding: 0 }}
+  figure, .table {{ overflow: visible }} .modebar-container {{ display: none }}
+  dl {{ grid-template-columns: repeat(3, 1fr) }} dd {{ font-size: 1.1em }}
+  .svg-container, .main-svg {{ width: 100% !important; height: auto !important }}
+  .main-svg:first-of-type {{ position: static !important; display: block }}
+}}
 """
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
     "img-src data: blob:"
 )
+# A plot is drawn for the screen's width. With a viewBox, it scales to the paper's.
 _DRAW = """
-for (const data of document.querySelectorAll("figure > script")) {
+for (const data of document.querySelectorAll("figure script")) {
   const config = {responsive: true, displaylogo: false, showSendToCloud: false};
   Plotly.newPlot(data.parentNode, {...JSON.parse(data.textContent), config});
 }
+addEventListener("beforeprint", () => {
+  for (const svg of document.querySelectorAll(".main-svg"))
+    svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+});
+addEventListener("afterprint", () => {
+  for (const svg of document.querySelectorAll(".main-svg")) svg.removeAttribute("viewBox");
+});
 """
 
 
@@ -95,9 +117,19 @@ class Facts:
 Section: TypeAlias = str | Heading | Table | Facts | Figure  # a string is a paragraph
 
 
+def _scripts() -> list[str]:
+    return [PLOTLY.read_text(encoding="utf-8"), _DRAW]
+
+
+@cache
+def script_hashes() -> str:
+    """What a Content-Security-Policy must list for a document's scripts to run."""
+    digests = (hashlib.sha256(each.encode()).digest() for each in _scripts())
+    return " ".join(f"'sha256-{base64.b64encode(each).decode()}'" for each in digests)
+
+
 def document(title: str, sections: Iterable[Section]) -> str:
     parts = list(sections)
-    scripts = [PLOTLY.read_text(encoding="utf-8"), _DRAW]
     charted = any(isinstance(part, Figure) for part in parts)
     return "\n".join(
         [
@@ -108,7 +140,7 @@ def document(title: str, sections: Iterable[Section]) -> str:
             f"<style>{_STYLE}</style><main><h1>{html.escape(title)}</h1>",
             *map(_section, parts),
             "</main>",
-            *(f"<script>{script}</script>" for script in scripts if charted),
+            *(f"<script>{script}</script>" for script in _scripts() if charted),
             "</html>\n",
         ]
     )
@@ -160,8 +192,10 @@ def _text(value: object) -> str:
 def _figure(figure: Figure) -> str:
     spec = _inert(json.loads(to_json_plotly(figure)))
     spec["layout"]["template"] = {"layout": _LOOK}
+    title = spec["layout"].pop("title", {}).get("text")  # as a caption it can wrap
+    caption = f"<figcaption>{title}</figcaption>" if title else ""
     data = json.dumps(spec, separators=(",", ":")).replace("<", "\\u003c")
-    return f'<figure><script type="application/json">{data}</script></figure>'
+    return f'<figure>{caption}<div><script type="application/json">{data}</script></div></figure>'
 
 
 def _inert(value: Any) -> Any:
@@ -171,4 +205,6 @@ def _inert(value: Any) -> Any:
         return {key: each if key in markup else _inert(each) for key, each in value.items()}
     if isinstance(value, list):
         return list(map(_inert, value))
-    return html.escape(value, quote=False) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return html.escape(value, quote=False).replace("\n", "<br>")
+    return value

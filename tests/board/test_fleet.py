@@ -3,16 +3,16 @@ import math
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from monitor.board.history import History
 from msgspec.structs import replace
 
 from monitor.board import fleet as limits
 from monitor.board.detail import detail
 from monitor.board.fleet import Fleet
-from monitor.board.history import History
 from monitor.board.summary import overview
-from monitor.board.thresholds import thresholds
 from monitor.engine import Engine
 from monitor.messages import Assessment, Prognosis, Scenario, Severity
+from monitor.reports.thresholds import thresholds
 from tests.board.records import alarmed, alert, assessment, snapshot
 
 

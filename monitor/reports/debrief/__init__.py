@@ -1,1 +1,1 @@
-"""The debrief of one recording, as a self-contained page."""
+"""The debrief of one run, as a self-contained page."""

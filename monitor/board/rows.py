@@ -1,17 +1,18 @@
 """A bounded history of rows, each stamped with the plant's clock and with ours."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 HUGE = 1e30  # out of any instrument's range, and within float32's
 
 
-class History:
+class Rows:
     def __init__(self, width: int, capacity: int) -> None:
         self._capacity = capacity
         self._rows = np.zeros(0, [("time", "f8"), ("heard", "f8"), ("values", "f4", (width,))])
         self._count = 0
 
-    def append(self, time: float, heard: float, values: list[float | None]) -> None:
+    def append(self, time: float, heard: float, values: ArrayLike) -> None:
         """None is kept as NaN. Past the capacity, the oldest row gives way."""
         if self._count == len(self._rows) < self._capacity:
             self._rows = np.resize(self._rows, min(2 * self._count + 8, self._capacity))
@@ -39,7 +40,9 @@ class History:
         places = places[np.argsort(-self.rows["heard"][places], kind="stable")]
         return self.rows[places[np.unique(times[places], return_index=True)[1]]]
 
-    def first_after(self, time: float) -> np.void | None:
-        times = self.rows["time"]
-        later = times[times > time]
-        return self.between(later.min(), later.min())[0] if len(later) else None
+    def near(self, time: float, within_s: float) -> np.void | None:
+        """The nearest row, if any lies so near."""
+        if (latest := self.latest) is not None and latest["time"] == time:
+            return latest
+        rows = self.between(time - within_s, time + within_s)
+        return rows[np.abs(rows["time"] - time).argmin()] if len(rows) else None
