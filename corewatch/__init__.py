@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from monitor.errors import InputError
 
 if TYPE_CHECKING:
-    from corewatch.api import assess, read
+    from corewatch.api import assess, evaluate, read
 
-__all__ = ["InputError", "assess", "read"]
+__all__ = ["InputError", "assess", "evaluate", "read"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """The Python API: a path or a data frame in, a data frame out. docs/python.md describes it."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from corewatch.frames import to_frames
+from corewatch.own_models import Own, bundle_with, to_compare
 from monitor.bundle import load_bundle
 from monitor.errors import InputError
 from monitor.plant import Plant
@@ -29,6 +30,7 @@ def assess(
     bundle: Location | None = None,
     site: Location | None = None,
     plant: Location | None = None,
+    models: Mapping[str, Own] | None = None,
     **hints: Any,
 ) -> Any:
     """Assess a file, a folder, a list of those, or a polars or pandas data frame.
@@ -36,12 +38,30 @@ def assess(
     The result has one row a snapshot. It is a pandas frame for a pandas frame, and else polars.
     The `hints` are the commands' options for reading files, such as `zone` and `hold_s`.
     """
-    models = load_bundle(_path(bundle))
-    in_force = load_site(_path(site), with_aliases(models.plant, _path(plant)))
+    loaded = bundle_with(_path(bundle), models)
+    in_force = load_site(_path(site), with_aliases(loaded.plant, _path(plant)))
     runs = _open(recording, in_force.plant, Hints(**hints))
     return _like(
-        recording, pl.concat(to_frames(offline.assess(models, runs, in_force), in_force.plant))
+        recording, pl.concat(to_frames(offline.assess(loaded, runs, in_force), in_force.plant))
     )
+
+
+def evaluate(
+    data: Location,
+    *,
+    bundle: Location | Sequence[Location | None] | None = None,
+    models: Mapping[str, Own] | None = None,
+    noise: bool | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Score bundles on the runs of a manifest: a row for each bundle, condition and run."""
+    from export.evaluation import report, scoring
+
+    folders: Sequence[Any] = bundle if isinstance(bundle, list | tuple) else [bundle]
+    bundles, runs = to_compare(map(_path, folders), models), Path(data).expanduser()
+    with offline.rare_collections():
+        found = {n: scoring.evaluate(each, runs, seed, noise=noise) for n, each in bundles.items()}
+    return report.rows(found)
 
 
 def read(
@@ -65,6 +85,14 @@ def read(
 
 
 def _open(recording: Any, plant: Plant, hints: Hints) -> Iterator[Opened]:
+    if _is_pandas(recording) and list(recording.columns[:2]) == ["unit", "time"]:
+        recording = pl.DataFrame({name: recording[name].tolist() for name in recording.columns})
+    if isinstance(recording, pl.DataFrame) and recording.columns[:2] == ["unit", "time"]:
+        units = recording.partition_by("unit", as_dict=True, include_key=False)  # as `read` gives
+        return (
+            Opened(_source(own, hints), f"unit {unit}", plant, str(unit), hints)
+            for (unit,), own in units.items()
+        )
     if isinstance(recording, pl.DataFrame) or _is_pandas(recording):
         return iter([Opened(_source(recording, hints), "the data frame", plant, "frame", hints)])
     paths = list(recording) if isinstance(recording, list | tuple | Iterator) else [recording]

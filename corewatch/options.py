@@ -11,6 +11,14 @@ import typer
 BundleFolder = Annotated[
     Path | None, typer.Option("--bundle", help="A bundle to use in place of the built-in models.")
 ]
+OwnModels = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model",
+        metavar="NAME=FILE.onnx|MODULE:OBJECT",
+        help="Your own tagger, forecaster, validator or inference, in place of the bundle's.",
+    ),
+]
 SiteFile = Annotated[
     Path | None,
     typer.Option("--site", help="The site's own settings. `corewatch site` prints a start."),

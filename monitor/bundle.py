@@ -4,8 +4,8 @@ A model is one file, NAME.onnx or NAME.npz, and any may be absent. docs/own-mode
 """
 
 import io
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -25,6 +25,9 @@ PROFILE = "plant.toml"
 FORMAT_1_MARGIN = 6.5  # deviations that each box of format 1 left for noise
 FORMAT_1_RAMP = 40  # periods in which a plant is taken to cross those boxes
 
+REPLACEABLE = ("tagger", "forecaster", "validator", "inference")
+
+Model = Callable[[np.ndarray], Sequence[np.ndarray]]  # from a batch of features to its outputs
 FileName = Annotated[str, Meta(pattern=r"^(plant\.toml|[\w-]+\.(onnx|npz))$")]
 
 
@@ -44,6 +47,17 @@ class Bundle:
     files: dict[str, bytes]
     runs: dict[str, dict[str, str]]
     training: dict[str, Any]
+    objects: Mapping[str, Model] = field(default_factory=dict)  # a user's own, which no file holds
+
+    def with_model(self, name: str, model: Path | Model) -> "Bundle":
+        """With a user's own model in place of ours: an ONNX file, or a Python object."""
+        if name not in REPLACEABLE:
+            raise InputError(f"expected a model among {', '.join(REPLACEABLE)}, got {name!r}")
+        if not self.has("normal") or (name != "forecaster" and self.has("detection")):
+            raise InputError(f"this bundle has no place for a {name}; it has {self.models}")
+        if callable(model):
+            return replace(self, objects={**self.objects, name: model})
+        return replace(self, files=self.files | {f"{name}.onnx": model.read_bytes()})
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -56,7 +70,7 @@ class Bundle:
 
     @property
     def models(self) -> list[str]:
-        return sorted({Path(name).stem for name in self.files if name != PROFILE})
+        return sorted({Path(name).stem for name in [*self.files, *self.objects] if name != PROFILE})
 
     def has(self, name: str) -> bool:
         return name in self.models
@@ -67,9 +81,8 @@ class Bundle:
             return _normal_from_format_1(tables, self.arrays("network"))
         return tables
 
-    def model(self, name: str) -> Callable[[np.ndarray], list[np.ndarray]]:
-        """An ONNX model, as a function from its one input to its outputs."""
-        return onnx_function(self._file(name, ".onnx"))
+    def model(self, name: str) -> Model:
+        return self.objects.get(name) or onnx_function(self._file(name, ".onnx"))
 
     def _file(self, name: str, kind: str) -> bytes:
         if name + kind not in self.files:
@@ -91,12 +104,15 @@ def _normal_from_format_1(
     return tables | {"starts": starts, "modes": modes, "leftover": leftover, "swing": swing}
 
 
-def onnx_function(model: bytes) -> Callable[[np.ndarray], list[np.ndarray]]:
+def onnx_function(model: bytes) -> Model:
     import onnxruntime  # slow to import, and readers of a profile do without it
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # one thread keeps results the same for any batch
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    try:
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # the runtime's errors share no other base
+        raise InputError(f"not a model that ONNX Runtime can run: {error}") from error
     name = session.get_inputs()[0].name
     return lambda batch: session.run(None, {name: batch})
 

@@ -83,11 +83,11 @@ class Survey:
     intervals_s: list[float] = field(default_factory=list)
     durations_s: list[float] = field(default_factory=list)
 
-    def add(self, path: Path) -> None:
-        source = partial(read_tables, path)
+    def add(self, path: Path, hints: Hints) -> None:
+        source = partial(read_tables, path, hints=hints)
         signals = self._signals(names_in(source))
         stand_ins = [Instrument(each.tag, "", each.unit, 0, 1, noise=1) for each in signals]
-        contents = layouts.Contents(source, stand_ins)
+        contents = layouts.Contents(source, stand_ins, hints)
         fit.check_clock(contents, None)
         if (interval_s := usual_interval(contents.samples)) is None:
             raise InputError("expected at least two readings of an instrument, to find the period")
@@ -138,6 +138,6 @@ def survey(paths: Iterable[Path], hints: Hints = NO_HINTS) -> Survey:
     found = Survey()
     for path in paths:
         with naming(path):
-            found.add(path)
+            found.add(path, hints)
     found.settle()
     return found

@@ -12,6 +12,7 @@ from monitor.messages import NORMAL, UNKNOWN
 SETTLING_TICKS = 6  # tags are scored from this many snapshots after the onset
 SIZING_TICKS = 30
 STABLE_TICKS = 6
+RESAMPLES = 1000
 BINS = np.array([0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
 
 
@@ -21,6 +22,28 @@ class Bin(Struct):
     stated: float
     observed: float
     count: int
+
+
+class RunScores(Struct):
+    """One run under one condition."""
+
+    run: str
+    scenario: str
+    size: float | None
+    false_alarm_rate: float  # the share of its normal snapshots that are not tagged normal
+    detection_rate: float | None  # the same of the others
+    seconds_to_detection: float | None
+    accuracy: float
+    wrong_alert: bool
+    size_error: float | None
+
+
+class Rate(Struct):
+    """A mean over runs, and its 95% interval from resampling them."""
+
+    mean: float
+    low: float
+    high: float
 
 
 class Scores(Struct):
@@ -68,6 +91,32 @@ def scores(trials: list[Trial], period_s: float) -> Scores:
         mean(covered for _, covered, _ in sized),
         float(np.median([width for _, _, width in sized])) if sized else None,
     )
+
+
+def run_scores(trial: Trial, period_s: float) -> RunScores:
+    run = trial.run
+    flagged = np.array([each.scenario.label != NORMAL for each in trial.assessments])
+    before, after = np.split(flagged, [len(flagged) if run.healthy else max(trial.onset + 1, 0)])
+    return RunScores(
+        run.name,
+        run.scenario,
+        run.size,
+        mean(before) or 0.0,
+        mean(after),
+        float((after.argmax() + 1) * period_s) if after.any() else None,
+        share_tagged(trial, run.scenario),
+        _alerted_wrongly(trial),
+        _sizing(trial)[0] if run.size and trial.after(SIZING_TICKS) else None,
+    )
+
+
+def rates(runs: list[RunScores]) -> dict[str, Rate]:
+    rng, found = np.random.default_rng(0), {}
+    for name in ("false_alarm_rate", "detection_rate", "accuracy"):
+        if values := [value for run in runs if (value := getattr(run, name)) is not None]:
+            means = rng.choice(values, (RESAMPLES, len(values))).mean(axis=1)
+            found[name] = Rate(float(np.mean(values)), *np.quantile(means, [0.025, 0.975]).tolist())
+    return found
 
 
 def confusion(trials: list[Trial]) -> dict[str, dict[str, float]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from export.data.dataset import Run
 from export.evaluation.diagnosis import scores
-from export.evaluation.trials import assessed, noisy
+from export.evaluation.trials import assessed, at_a_site
 from export.training.normal import fit_scaling
 from export.training.train import QUICK, train_diagnosis, with_scenarios
 from monitor.bundle import Bundle
@@ -18,7 +18,7 @@ from monitor.errors import InputError
 def left_out_in_turn(
     bundle: Bundle, runs: list[Run], unseen: list[Run], seed: int
 ) -> Iterator[tuple[str, float, float]]:
-    """Everything but the forecaster, which has no say in the tag, is retrained at quick effort."""
+    """The models that have a say in the tag are retrained at quick effort. Units have offsets."""
     training = [run for run in runs if run not in unseen]
     names = {run.scenario for run in training if not run.healthy}
     if len(names) < 2:
@@ -28,12 +28,13 @@ def left_out_in_turn(
         plant = with_scenarios(bundle.plant, names - {name})
         rest = [run for run in training if run.scenario != name]
         files = train_diagnosis(plant, rest, fit_scaling(plant, rest), QUICK, seed)
-        engine = Engine(replace(bundle, plant=plant, files=bundle.files | files))
+        engine = Engine(replace(bundle, plant=plant, files=files, objects={}))
         # A scenario of one run has no test run, but left out, its training run is unseen too.
         own = [r for r in unseen if r.scenario == name] or [r for r in runs if r.scenario == name]
         others = [run for run in unseen if run.scenario != name]
         trials = (
-            [assessed(engine, noisy(plant, run, rng)) for run in each] for each in (own, others)
+            each and assessed(engine, [at_a_site(plant, run, rng, ["offsets"]) for run in each])
+            for each in (own, others)
         )
         shares = [scores(each, plant.period_s).unknown if each else np.nan for each in trials]
         yield name, shares[0], shares[1]

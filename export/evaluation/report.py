@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+import polars as pl
+from msgspec.structs import asdict, astuple
 from plotly.graph_objects import Figure, Heatmap, Scatter
 from rich import box
 from rich.console import Console
@@ -10,20 +12,35 @@ from rich.table import Column
 from rich.table import Table as TerminalTable
 from rich.text import Text
 
-from export.evaluation.diagnosis import Bin, Scores
+from export.evaluation.diagnosis import Bin, Rate, Scores
 from export.evaluation.scoring import Evaluation
 from monitor.reports.page import BLUE, MUTED, PAPER, Heading, Section, Table, document
 
+RATES = "Means over runs, with 95% intervals"
 LEAD = (
-    "Runs that the bundle did not train on, with noise and bias on every instrument. Tags count "
+    "Runs that the bundle did not train on. Tags count "
     "from the sixth snapshot after the onset, and sizes are taken at the thirtieth."
 )
 
 
-def show(evaluation: Evaluation) -> None:
+def rows(evaluations: Mapping[str, Evaluation]) -> pl.DataFrame:
+    """One for each bundle, condition and run."""
+    return pl.DataFrame(
+        [
+            {"bundle": name, "condition": condition} | asdict(run)
+            for name, evaluation in evaluations.items()
+            for condition, runs in evaluation.runs.items()
+            for run in runs
+        ],
+        infer_schema_length=None,
+    )
+
+
+def show(evaluations: Mapping[str, Evaluation]) -> None:
+    """Of several bundles, the tables that compare them."""
     console = Console(width=max(Console().width, 120))  # narrower, figures would be cut short
     console.print(LEAD)
-    for title, table in _tables(evaluation):
+    for title, table in _tables(*evaluations.values()) if len(evaluations) == 1 else _beside(evaluations):
         shown = TerminalTable(
             *(Column(Text(name)) for name in table.columns), box=box.SIMPLE_HEAD, pad_edge=False
         )
@@ -53,9 +70,31 @@ def page(evaluation: Evaluation) -> str:
     return document(f"Evaluation of bundle {evaluation.bundle}", sections)
 
 
+def _beside(evaluations: Mapping[str, Evaluation]) -> Iterator[tuple[str, Table]]:
+    conditions = dict.fromkeys(name for each in evaluations.values() for name in each.conditions)
+    pairs = [
+        (f"{condition}: {name}", each, condition)
+        for condition in conditions
+        for name, each in evaluations.items()
+        if condition in each.conditions
+    ]
+    yield "By condition", _scores("Bundle", {n: each.conditions[c] for n, each, c in pairs})
+    yield RATES, _rates("Bundle", {name: each.rates[c] for name, each, c in pairs})
+
+
+def _rates(heading: str, rates: Mapping[str, dict[str, Rate]]) -> Table:
+    def cell(rate: Rate | None) -> str:
+        return "{:.2%} ({:.2%} to {:.2%})".format(*astuple(rate)) if rate else "-"
+
+    names = "false_alarm_rate", "detection_rate", "accuracy"
+    cells = [(title, *(cell(own.get(name)) for name in names)) for title, own in rates.items()]
+    return Table([heading, "Flagged when normal", "Flagged when faulty", "Tags right"], cells)
+
+
 def _tables(found: Evaluation) -> Iterator[tuple[str, Table]]:
     losses = {f"{share:.0%} lost": each for share, each in found.lost.items() if share}
     yield "By condition", _scores("Condition", found.conditions | losses)
+    yield RATES, _rates("Condition", found.rates)
     yield "By scenario", _scores("Scenario", found.scenarios)
     cells = [
         (a, b, share) for a, row in found.confusion.items() for b, share in row.items() if a != b

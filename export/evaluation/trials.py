@@ -1,15 +1,19 @@
 """A trial is a clean run as a control room might deliver it, with what the engine made of it."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from export.data.dataset import Run
+from export.data.dataset import Run, has_noise
 from monitor.engine import Engine
 from monitor.messages import Assessment
 from monitor.plant import Plant
 from producers.files.recordings import Recording
+from producers.simulation.delivery import Disturbance, at_rows, deliver
 from producers.simulation.faults import FAULTS, offset, with_fault
+
+COMMISSIONING = 120  # steady rows before a fault at a site
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Trial:
     clean: np.ndarray
     truth: np.ndarray  # with the calibration bias
     readings: np.ndarray
+    sent: np.ndarray | None = None  # the rows that reach the monitor; by default, all
     assessments: tuple[Assessment, ...] = ()
 
     def after(self, ticks: int) -> tuple[Assessment, ...]:
@@ -28,11 +33,34 @@ class Trial:
 
 def noisy(plant: Plant, run: Run, rng: np.random.Generator) -> Trial:
     """Noise and bias, after a steady lead-in that hides when the fault comes."""
-    lead = int(rng.integers(30, 90))
+    return delivered(plant, run, rng, (), int(rng.integers(30, 90)))
+
+
+def at_a_site(
+    plant: Plant, run: Run, rng: np.random.Generator, disturbances: Collection[Disturbance]
+) -> Trial:
+    return delivered(plant, run, rng, disturbances, COMMISSIONING + int(rng.integers(60)))
+
+
+def delivered(
+    plant: Plant,
+    run: Run,
+    rng: np.random.Generator,
+    disturbances: Collection[Disturbance],
+    lead: int,
+) -> Trial:
     clean = np.vstack([np.repeat(run.values[:1], lead, axis=0), run.values])
-    truth = offset(plant, clean, rng.standard_normal(len(plant.tags)))
-    readings = offset(plant, truth, rng.standard_normal(truth.shape))
-    return Trial(run, 0 if run.healthy else run.onset + lead, clean, truth, readings)
+    truth, readings, sent, source = deliver(plant, clean, run.onset + lead, rng, disturbances)
+    onset = 0 if run.healthy else run.onset + lead
+    return Trial(run, onset, at_rows(clean, source), truth, readings, sent)
+
+
+def as_recorded(run: Run) -> Trial:
+    return Trial(run, 0 if run.healthy else run.onset, run.values, run.values, run.values)
+
+
+def needs_noise(plant: Plant, runs: Sequence[Run]) -> bool:
+    return 2 * sum(has_noise(plant, run) for run in runs) < len(runs)
 
 
 def with_losses(plant: Plant, trial: Trial, share: float, rng: np.random.Generator) -> Trial:
@@ -58,7 +86,20 @@ def joined_late(trial: Trial, rng: np.random.Generator) -> Trial:
     return Trial(trial.run, -missed, trial.clean[rows], trial.truth[rows], trial.readings[rows])
 
 
-def assessed(engine: Engine, trial: Trial) -> Trial:
-    times = engine.plant.period_s * np.arange(len(trial.readings))
-    results = engine.assess(Recording("trial", times, trial.readings).snapshots(engine.plant))
-    return replace(trial, assessments=tuple(r for r in results if isinstance(r, Assessment)))
+def assessed(engine: Engine, trials: Sequence[Trial]) -> list[Trial]:
+    """A row that was not sent shows the assessment before it, as a user would see it."""
+    plant, feeds = engine.plant, []
+    for number, trial in enumerate(trials):
+        rows = np.arange(len(trial.readings))
+        rows = rows if trial.sent is None else rows[trial.sent]
+        feeds.append(Recording(str(number), plant.period_s * rows, trial.readings[rows]))
+    results = engine.fresh().assess([each for feed in feeds for each in feed.snapshots(plant)])
+    seen: list[list[Assessment]] = [[] for _ in trials]
+    for each in results:
+        if isinstance(each, Assessment):
+            own = seen[int(each.unit)]
+            own += own[-1:] * (round(each.time / plant.period_s) - len(own)) + [each]
+    return [
+        replace(trial, assessments=(*own, *own[-1:] * (len(trial.readings) - len(own))))
+        for trial, own in zip(trials, seen, strict=True)
+    ]
