@@ -79,7 +79,13 @@ def _why(contrast: Contrast) -> str:
 
 
 def _witnesses(contrast: Contrast, plant: Plant) -> Iterator[list[str]]:
-    yield ["Instrument", "Read", f"{contrast.label} expects", f"{contrast.rival} expects", "Its odds"]
+    yield [
+        "Instrument",
+        "Read",
+        f"{contrast.label} expects",
+        f"{contrast.rival} expects",
+        "Its odds",
+    ]
     for each in contrast.instruments[:LEADING]:
         instrument = plant.instruments[plant.tags.index(each.tag)]
         values = each.reading, each.expected, each.rival_expected

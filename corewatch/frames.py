@@ -85,10 +85,7 @@ def _details(rows: Rows, plant: Plant, barriers: Iterable[str]) -> Columns:
         "departure": _numbers([a.departure and a.departure.score for a in rows]),
         "expected": _lists([[f"{tag} {v:g}" for tag, v in each.items()] for each in expected]),
         "calibration": _numbers([a.calibration and a.calibration.progress for a in rows]),
-        **{
-            f"barrier_{name}": _texts([a.barriers[name].status for a in rows])
-            for name in barriers
-        },
+        **{f"barrier_{name}": _texts([a.barriers[name].status for a in rows]) for name in barriers},
         **_spread(
             [a.inferred for a in rows],
             [each.name for each in plant.inferred],

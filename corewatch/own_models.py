@@ -23,7 +23,9 @@ def named(options: Iterable[str] | None) -> dict[str, Own]:
     return dict(each.partition("=")[::2] for each in options or ())
 
 
-def to_compare(folders: Iterable[Path | None], models: Mapping[str, Own] | None) -> dict[str, Bundle]:
+def to_compare(
+    folders: Iterable[Path | None], models: Mapping[str, Own] | None
+) -> dict[str, Bundle]:
     bundles = {}
     for folder in folders:
         bundles[name := str(folder or "built-in")] = load_bundle(folder)

@@ -119,6 +119,9 @@ def _thinned(streams: Sequence[Stream]) -> Sequence[Stream]:
 def _with_rows(stream: Stream, rows: np.ndarray) -> Stream:
     """What is left out between them becomes a short gap."""
     ticks = np.minimum(np.diff(rows, prepend=rows[0]), BLOCK // 16).cumsum()
-    times, levels = np.zeros(ticks[-1] + 1), np.full((ticks[-1] + 1, stream.levels.shape[1]), np.nan)
+    times, levels = (
+        np.zeros(ticks[-1] + 1),
+        np.full((ticks[-1] + 1, stream.levels.shape[1]), np.nan),
+    )
     times[ticks], levels[ticks] = stream.times[rows], stream.levels[rows]
     return Stream(stream.name, times, levels)

@@ -60,5 +60,7 @@ def cycle(rng, scram):
 def falsified(readings, start, columns):
     """From a row on, some instruments play back what they read before it."""
     false = readings.copy()
-    false[start:, columns] = np.resize(readings[start - 60 : start], false[start:].shape)[:, columns]
+    false[start:, columns] = np.resize(readings[start - 60 : start], false[start:].shape)[
+        :, columns
+    ]
     return false

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corewatch.options import BundleFolder, SiteFile
+from corewatch.options import BundleFolder, OwnModels, SiteFile
 from corewatch.recording_options import Hints, Profile, with_hints
 from monitor.errors import InputError
 
@@ -32,17 +32,18 @@ def command(
         Format, typer.Option(help="A timeline to read, or every assessment.")
     ] = Format.TABLE,
     bundle: BundleFolder = None,
+    model: OwnModels = None,
     site: SiteFile = None,
     plant: Profile = None,
 ) -> None:
     """Assess recordings offline."""
-    from monitor.bundle import load_bundle
+    from corewatch.own_models import bundle_with, named
     from monitor.site import load_site
     from producers import offline
     from producers.files import recordings
 
     files = recordings.find(paths)
-    models = load_bundle(bundle)
+    models = bundle_with(bundle, named(model))
     in_force = load_site(site, recordings.with_aliases(models.plant, plant))
     profile = in_force.plant
     refused = []

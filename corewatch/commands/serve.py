@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from corewatch.kafka_options import with_connection
-from corewatch.options import BundleFolder, Host, Port, SiteFile
+from corewatch.options import BundleFolder, Host, OwnModels, Port, SiteFile
 from monitor.service.settings import Settings
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def command(
     connection: "Connection",
     bundle: BundleFolder = None,
+    model: OwnModels = None,
     site: SiteFile = None,
     host: Host = Settings.host,
     port: Port = Settings.port,
@@ -50,11 +51,11 @@ def command(
     import asyncio
     import os
 
-    from monitor.bundle import load_bundle
+    from corewatch.own_models import bundle_with, named
     from monitor.service.serve import serve
     from monitor.site import load_site
 
-    models = load_bundle(bundle)
+    models = bundle_with(bundle, named(model))
     in_force = load_site(site, models.plant)
 
     async def serve_and_exit() -> None:

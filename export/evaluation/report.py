@@ -40,7 +40,9 @@ def show(evaluations: Mapping[str, Evaluation]) -> None:
     """Of several bundles, the tables that compare them."""
     console = Console(width=max(Console().width, 120))  # narrower, figures would be cut short
     console.print(LEAD)
-    for title, table in _tables(*evaluations.values()) if len(evaluations) == 1 else _beside(evaluations):
+    for title, table in (
+        _tables(*evaluations.values()) if len(evaluations) == 1 else _beside(evaluations)
+    ):
         shown = TerminalTable(
             *(Column(Text(name)) for name in table.columns), box=box.SIMPLE_HEAD, pad_edge=False
         )

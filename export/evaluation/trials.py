@@ -11,7 +11,7 @@ from monitor.messages import Assessment
 from monitor.plant import Plant
 from producers.files.recordings import Recording
 from producers.simulation.delivery import Disturbance, at_rows, deliver
-from producers.simulation.faults import FAULTS, offset, with_fault
+from producers.simulation.faults import FAULTS, with_fault
 
 COMMISSIONING = 120  # steady rows before a fault at a site
 

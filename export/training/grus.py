@@ -35,7 +35,12 @@ SURENESS = np.linspace(0.4, 1, 13)
 
 
 def train_forecaster(
-    plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes | None, effort: float, seed: int
+    plant: Plant,
+    runs: list[Run],
+    scaling: Scaling,
+    validator: bytes | None,
+    effort: float,
+    seed: int,
 ) -> tuple[bytes, dict[str, Any]]:
     """The final model in ONNX, and a record of its training and its choice of inputs."""
     torch.manual_seed(seed)

@@ -47,7 +47,12 @@ class InferenceNet(nn.Module):
 
 
 def train_inference(
-    plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes | None, effort: float, seed: int
+    plant: Plant,
+    runs: list[Run],
+    scaling: Scaling,
+    validator: bytes | None,
+    effort: float,
+    seed: int,
 ) -> bytes:
     torch.manual_seed(seed)
     training = [run for run in runs if run.part == "train"]

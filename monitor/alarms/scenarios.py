@@ -87,7 +87,10 @@ def _headline(plant: Plant, verdict: Verdict, alarm: Alarm) -> str:
             return "A transient unlike any that was trained"
         return "A departure from normal operation"
     label = plant.labels.index(alarm.subject)
-    kind, size = plant.scenarios[label - 1], next(e.size for e in verdict.faults if e.label == label)
+    kind, size = (
+        plant.scenarios[label - 1],
+        next(e.size for e in verdict.faults if e.label == label),
+    )
     if not size:
         return kind.description
     unit = kind.size_unit or "points"

@@ -70,7 +70,9 @@ class Assessor:
                 arrival.snapshot.unit,
                 arrival.unit.run,
                 arrival.snapshot.time,
-                Scenario(NORMAL, tuning.UNDISTURBED, [Hypothesis(NORMAL, tuning.UNDISTURBED)], None),
+                Scenario(
+                    NORMAL, tuning.UNDISTURBED, [Hypothesis(NORMAL, tuning.UNDISTURBED)], None
+                ),
                 None,
                 Forecast(horizons, {}, {}, {}, trusted),
                 {},
@@ -111,7 +113,9 @@ class Assessor:
             yield from ({} for _ in found.blind)
             return
         for bands, blind in zip(_rounded(found.inferred, 10), found.blind.tolist(), strict=True):
-            yield {} if blind else dict(zip(self._quantities, starmap(Estimate, bands), strict=True))
+            yield (
+                {} if blind else dict(zip(self._quantities, starmap(Estimate, bands), strict=True))
+            )
 
     def _calibrations(self, found: Findings) -> Iterator[Calibration | None]:
         if found.learnt is None:

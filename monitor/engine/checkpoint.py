@@ -49,7 +49,9 @@ class Sealed(Struct, array_like=True):
 
 
 class Checkpoints:
-    def __init__(self, models: ModelStates, site: Site, alarms: list[Alarm], timers: Timers) -> None:
+    def __init__(
+        self, models: ModelStates, site: Site, alarms: list[Alarm], timers: Timers
+    ) -> None:
         self._site, self._alarms, self._timers = site, alarms, timers
         self._columns = {alarm.key: column for column, alarm in enumerate(alarms)}
         self._models = models

@@ -23,7 +23,7 @@ from monitor.models.severity.network import Network, no_faults
 from monitor.models.severity.tracker import Observation, Outcome, Tracker
 from monitor.models.severity.transient import Transient
 from monitor.models.tagging import Trees
-from monitor.models.validation import GOOD, STUCK, SUSPECT, SUSPICION, TRUSTED, Validator
+from monitor.models.validation import GOOD, STUCK, SUSPECT, SUSPICION, Validator
 from monitor.models.verdict import Verdict
 from monitor.models.windows import WINDOW, Features, Scaling, slide
 

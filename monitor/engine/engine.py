@@ -51,7 +51,9 @@ class Engine:
         self._conditions = Conditions(self._rulebook)
         self._annunciator = Annunciator(alarms, timers)
         self._assessor = Assessor(self._rulebook)
-        self._checkpoints = Checkpoints(ModelStates(bundle, self.models.examiner), site, alarms, timers)
+        self._checkpoints = Checkpoints(
+            ModelStates(bundle, self.models.examiner), site, alarms, timers
+        )
         self._blank = Unit(None, self._blank_state.tobytes(), timers.row({}))
         self._units = Units(site, self._blank)
         self._on_failure: OnFailure | None = None

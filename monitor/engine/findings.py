@@ -36,7 +36,9 @@ class Findings:
     offsets: np.ndarray | None = None
     # From the forecaster and the inference network:
     outlook: Outlook | None = None
-    implied: np.ndarray | None = None  # by event: whether it shows, with estimates for lost readings
+    implied: np.ndarray | None = (
+        None  # by event: whether it shows, with estimates for lost readings
+    )
     inferred: np.ndarray | None = None  # quantities x (median, low, high)
 
     @classmethod

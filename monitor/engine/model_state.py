@@ -36,14 +36,18 @@ class ModelStates:
     def __init__(self, bundle: Bundle, examiner: Examiner) -> None:
         self._examiner, self._blank = examiner, blank_state(examiner.fields)
         dtype, plant = self._blank.dtype, bundle.plant
-        self._layout = [(name, dtype[name].base.str, dtype[name].shape) for name in dtype.names or ()]
+        self._layout = [
+            (name, dtype[name].base.str, dtype[name].shape) for name in dtype.names or ()
+        ]
         instruments = [(i.tag, i.unit, i.noise, i.relative) for i in plant.instruments]
         self.origin = Origin(bundle.id, instruments, plant.period_s)
         self._encoder = msgspec.msgpack.Encoder(enc_hook=_from_array)
         self._decoder = msgspec.msgpack.Decoder(SavedModels, dec_hook=_to_array)
 
     def encode(self, unit: Unit) -> bytes:
-        return self._encoder.encode(SavedModels(self._layout, _squeezed(unit.state), unit.transient))
+        return self._encoder.encode(
+            SavedModels(self._layout, _squeezed(unit.state), unit.transient)
+        )
 
     def decode(self, unit: Unit, data: bytes, origin: Origin, tick: int) -> None:
         saved = self._decoder.decode(data)
@@ -60,7 +64,10 @@ class ModelStates:
         old = np.frombuffer(saved["state"], np.dtype(layout, align=True))[0]
         baseline, counts, opened = old["baseline"], old["baseline_count"], None
         if transient := saved["transient"]:
-            packed, opened = (transient["baseline"], transient["baseline_counts"]), transient["opened"]
+            packed, opened = (
+                (transient["baseline"], transient["baseline_counts"]),
+                transient["opened"],
+            )
             baseline, counts = (np.frombuffer(data, kind) for kind, data in packed)
         learnt = calibration.blank_table(len(baseline))
         learnt[calibration.NORMAL] = np.where(counts > 0, baseline, np.nan)

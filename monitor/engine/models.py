@@ -1,9 +1,9 @@
 """The models of a bundle, in their order of work. Each needs only those before it.
 
-    detection or normal    is something wrong, and which instruments show it?
-    validator              which readings are false, and what should they be?
-    tagger, network        what is it, how large, and since when?
-    forecaster, inference  what comes next, and what does no instrument read?
+detection or normal    is something wrong, and which instruments show it?
+validator              which readings are false, and what should they be?
+tagger, network        what is it, how large, and since when?
+forecaster, inference  what comes next, and what does no instrument read?
 """
 
 from typing import Protocol

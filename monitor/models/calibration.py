@@ -71,7 +71,16 @@ class Normal(NamedTuple):
         modes, steps = modes * moves, steps * moves
         leftover = leftover * moves + (TOLERANCE.share * steps) ** 2
         swing = 1.25 * swing + TOLERANCE.share * np.ptp(starts, axis=0) * moves
-        arrays = starts, modes, leftover, swing, steps, spread, lows, np.nan_to_num(highs, nan=-np.inf)
+        arrays = (
+            starts,
+            modes,
+            leftover,
+            swing,
+            steps,
+            spread,
+            lows,
+            np.nan_to_num(highs, nan=-np.inf),
+        )
         return cls(*(np.ascontiguousarray(each, np.float32) for each in arrays))
 
     def nearest(self, levels: np.ndarray) -> np.ndarray:
@@ -126,7 +135,9 @@ def changes(tables: np.ndarray, levels: np.ndarray, good: np.ndarray) -> np.ndar
 
 
 @compiled
-def wandered(tables: np.ndarray, levels: np.ndarray, moving: np.ndarray, normal: Normal, drift: float) -> np.ndarray:
+def wandered(
+    tables: np.ndarray, levels: np.ndarray, moving: np.ndarray, normal: Normal, drift: float
+) -> np.ndarray:
     """Which readings are farther from their first calibration than an offset may drift."""
     far = np.empty(levels.shape, np.bool_)
     for unit in range(len(levels)):
@@ -198,7 +209,9 @@ def compare(
         table, reach = tables[unit], np.float32(elapsed[unit] * (moving[unit] > 0))
         for i in range(count):
             variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3
-            noise[i] = variance + (variance / table[COUNT, i] if table[COUNT, i] else normal.spread[i] ** 2)
+            noise[i] = variance + (
+                variance / table[COUNT, i] if table[COUNT, i] else normal.spread[i] ** 2
+            )
             miss = levels[unit, i] - table[NORMAL, i]
             weight[i] = 1 / math.sqrt(noise[i] + reach * normal.leftover[i]) if miss == miss else 0
             residual[i] = miss * (1 if reach else weight[i]) if miss == miss else 0
@@ -214,10 +227,14 @@ def compare(
                 persistence, behind = table[PERSISTENCE, i], max(table[COUNT, i], 1)
                 trailing = tuning.wander * behind / memory * weight[i] * (normal.highs[i] > -np.inf)
                 # A running mean takes noise that persists, and the normal's own error, for a change.
-                shared = persistence / behind + trailing**2 + (table[DEADBAND, i] * weight[i]) ** 2 / 3
+                shared = (
+                    persistence / behind + trailing**2 + (table[DEADBAND, i] * weight[i]) ** 2 / 3
+                )
                 fast = table[FAST, i] ** 2 / (1 / (1 + 2 / FAST_RATE / persistence) + shared)
                 slow = table[SLOW, i] ** 2 / (1 / (1 + 2 / SLOW_RATE / persistence) + shared)
-                table[SCORE, i] = math.sqrt(max(fast, slow, residual[i] ** 2 / 4)) / tuning.departure
+                table[SCORE, i] = (
+                    math.sqrt(max(fast, slow, residual[i] ** 2 / 4)) / tuning.departure
+                )
                 table[DISMISSED, i] *= 1 - SLOW_RATE / 3
                 news += table[SCORE, i] > max(1, table[DISMISSED, i])
                 outliers += abs(residual[i]) > tuning.outlier and table[DISMISSED, i] < 1
@@ -280,19 +297,28 @@ def learn(
             if learning:
                 table[ANCHOR, i] = table[OFFSET, i]
             # A trend must not pass for noise, until the network has found it harmless.
-            plain = table[SCORE, i] < max(0.5, min(table[DISMISSED, i], 2), 1 - table[READINGS, i] / 60)
+            plain = table[SCORE, i] < max(
+                0.5, min(table[DISMISSED, i], 2), 1 - table[READINGS, i] / 60
+            )
             if step == step and plain and not first and (learning or moving[unit] <= 0):
                 if moving[unit] > 0:  # only the steps tell the noise from the manoeuvre
                     miss = math.sqrt(min(step**2 / 2, 9 * variance))
                 table[READINGS, i] += 1
                 rate = 1 / min(table[READINGS, i], 3 * tuning.readings)
                 table[RESIDUAL_VARIANCE, i] += rate * (miss**2 - table[RESIDUAL_VARIANCE, i])
-                table[STEP_VARIANCE, i] += rate * (min(step**2, 50 * variance) - table[STEP_VARIANCE, i])
+                table[STEP_VARIANCE, i] += rate * (
+                    min(step**2, 50 * variance) - table[STEP_VARIANCE, i]
+                )
             # The profile's white noise counts as two readings, and a young figure is widened.
             seen = min(table[READINGS, i], 3 * tuning.readings)
-            total, steps = seen * table[RESIDUAL_VARIANCE, i] + 2, seen * table[STEP_VARIANCE, i] + 4
+            total, steps = (
+                seen * table[RESIDUAL_VARIANCE, i] + 2,
+                seen * table[STEP_VARIANCE, i] + 4,
+            )
             total = min(total, steps / (1 - tuning.correlation))  # more would be a trend
-            table[VARIANCE, i] = max(total / (seen + 2), tuning.least_variance) * (1 + 10 / (seen + 1))
+            table[VARIANCE, i] = max(total / (seen + 2), tuning.least_variance) * (
+                1 + 10 / (seen + 1)
+            )
             correlation = min(max(1 - steps / total / 2, 0), tuning.correlation)
             table[PERSISTENCE, i] = (1 + correlation) / (1 - correlation)
         if moving[unit] > 0 and healthy[unit]:

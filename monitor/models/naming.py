@@ -38,7 +38,9 @@ class Namer(NamedTuple):
         """Its part of a unit's state, as it is before the first snapshot."""
         return {"last": np.full(len(self.centre), np.nan), "belief": np.eye(len(self.weights))[0]}
 
-    def __call__(self, state: np.ndarray | dict[str, np.ndarray], owner: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, state: np.ndarray | dict[str, np.ndarray], owner: np.ndarray, levels: np.ndarray
+    ) -> np.ndarray:
         """Each label's probability. Row r is of unit `state[owner[r]]`, and rows come in order."""
         given = self.weights, self.log_scales, float(self.power)
         return _filter(state["last"], state["belief"], owner, levels - self.centre, *given)

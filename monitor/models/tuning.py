@@ -53,8 +53,10 @@ TWIN = Variant(0.004, 0.04, 0.002, 0, 0.012, 0)  # the simulator itself
 LAGGED = Variant(0.004, 0.4, 0.002, 0, 0.025, -1)  # the same through slow instruments
 SIMILAR = Variant(0.1, 0.4, 0.09, 0, 0.07, -1)  # a plant that differs by about a tenth
 HELD = (TWIN, LAGGED, SIMILAR)
-MOVING = tuple(SIMILAR._replace(speed=speed, odds=-6) for speed in (0.04, 0.2, 1))
-STEADINESS = 0.5  # off the price of a manoeuvre's large steps, which are more alike than random ones
+MOVING = tuple(SIMILAR._replace(speed=speed, odds=-4.5) for speed in (0.04, 0.2, 1))
+STEADINESS = (
+    0.5  # off the price of a manoeuvre's large steps, which are more alike than random ones
+)
 
 # Validation
 FEWEST_READINGS = 0.3  # the share of instruments below which nothing is judged
@@ -69,13 +71,16 @@ MOST_LIARS = 3  # when more disagree at once, the plant is doing something new
 # The Bayesian network
 DEGREES = 6  # of a leaf's Student t: a false instrument costs a hypothesis little
 ONSET_ODDS = np.log(1e-5)  # that a given scenario begins in a given period
-SECOND_ODDS = -5  # further, against a second fault: it could mend any flaw of the first one's course
+SECOND_ODDS = (
+    -5
+)  # further, against a second fault: it could mend any flaw of the first one's course
 MOVERS, MOVED = 3, 4  # a plain manoeuvre has moved so many instruments by so many scatters
 PLAUSIBLE = 9  # nats behind normal operation; while a fault is nearer, the unit learns nothing
 LIAR_SHARE = 0.85  # of its leaf's cost, that a false instrument is let off
 LIAR_ODDS = -14  # that one instrument, not yet caught, is all that is wrong
 TWIN_OFFSETS = 1.1  # deviations, on a twin of the simulator that has not been calibrated
 VARIANCE_INFLATION = 4  # the errors of different leaves and slices go together
+INFLATION_TICKS = 30  # and the more so as they age: it doubles at this age
 TEMPER = 0.8  # on the log-likelihood, for the same reason
 GAP_SLACK = 0.3  # of the distance to the nearest size that was trained on
 LATE_SLACK = 0.07  # of a size, where the onset was not seen: a larger, later fault looks alike

@@ -70,7 +70,9 @@ class Validator:
         self, tables: np.ndarray, learnt: np.ndarray, levels: np.ndarray, elapsed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each reading's state by itself, and how many are good. One out of range becomes lost."""
-        return _screen(tables, learnt, levels, elapsed, self.stops, tuning.FAR_OUT, tuning.STUCK_READINGS)
+        return _screen(
+            tables, learnt, levels, elapsed, self.stops, tuning.FAR_OUT, tuning.STUCK_READINGS
+        )
 
     def accuse(
         self,

@@ -62,7 +62,9 @@ def test_a_second_fault_or_something_unexplained_is_a_new_diagnosis(lines):
 
 
 def test_inferred_quantities_are_as_trusted_as_the_forecast(lines):
-    assert "inferred, not trusted: leak" in "".join(lines(replace(TROUBLED, forecast=BARE.forecast)))
+    assert "inferred, not trusted: leak" in "".join(
+        lines(replace(TROUBLED, forecast=BARE.forecast))
+    )
 
 
 def test_the_offsets_shown_are_the_latest_and_the_largest_for_their_noise(lines, plant):
@@ -99,7 +101,9 @@ def test_a_gap_is_a_pause_that_is_long_for_the_recordings_pace(lines, times, gap
 
 
 def test_it_stays_short_and_prints_no_control_codes(lines):
-    shown = lines(*[replace(each, unit="a\x1b[2J") for each in (BARE, replace(CALM, barriers={}))] * 500)
+    shown = lines(
+        *[replace(each, unit="a\x1b[2J") for each in (BARE, replace(CALM, barriers={}))] * 500
+    )
     assert shown[0] == r"a\x1b[2J"
     assert len(shown) < 2 * MAX_LINES + 10
     assert any("more changes" in line for line in shown)
@@ -108,4 +112,6 @@ def test_it_stays_short_and_prints_no_control_codes(lines):
 def test_minor_alerts_do_not_crowd_a_high_one_out(lines):
     minor = replace(ALERT, kind="sensor", priority="low")
     grave = replace(ALERT, kind="safety-function", message="Red")
-    assert any(line.endswith("Red") for line in lines(replace(CALM, alerts=[minor] * 100 + [grave])))
+    assert any(
+        line.endswith("Red") for line in lines(replace(CALM, alerts=[minor] * 100 + [grave]))
+    )

@@ -47,7 +47,10 @@ def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lo
     prior = rng.dirichlet(np.ones(labels.max() + 1))
 
     fast = np.empty((len(faults), len(ONSETS)))
-    expected, work = np.empty((*fast.shape, *changes.shape), "f4"), np.empty((1, *changes.shape), "f4")
+    expected, work = (
+        np.empty((*fast.shape, *changes.shape), "f4"),
+        np.empty((1, *changes.shape), "f4"),
+    )
     for n, k in np.ndindex(fast.shape):
         hypothesis = np.array(faults[n][:1]), np.array([0, faults[n][1], ONSETS[k]])
         fitting.expect(courses, seen, *hypothesis, expected[n, k][None], False)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from monitor.models.quantiles import quantiles
 from monitor.models.severity.beam import Beams
 from monitor.models.severity.search import Search, candidates
+
+from monitor.models.quantiles import quantiles
 from producers.simulation.drills import drill
 from tests.monitor.feeds import ONSET
 

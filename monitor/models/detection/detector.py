@@ -61,7 +61,9 @@ class Detector(NamedTuple):
         fields = [state[name].copy() for name in _STATE]
         past, upto, energy, offset, count, repeats = fields
         levels = (levels - self.origin).astype(np.float32)
-        expected, errors, spreads = self.residuals(kernels.terms_of(past, upto, owner, ticks, levels))
+        expected, errors, spreads = self.residuals(
+            kernels.terms_of(past, upto, owner, ticks, levels)
+        )
         own = kernels.offsets(offset, count, owner, errors, self.wander)
         z = (errors - own) / (spreads * self.tolerances)
         energies = kernels.energies(energy, owner, z, CLIP, CEILING)

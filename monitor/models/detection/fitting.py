@@ -57,7 +57,9 @@ def fit_detector(streams: Sequence[np.ndarray], rate: float = FALSE_ALARM_RATE) 
         checks = relations.starts, relations.sources, relations.weights(without)
         seen = summary(states, _checks(terms, *checks), _apart(folds == without, stream))
         unset = np.ones(0, np.float32)
-        return Detector(origin, patience, *checks, states.movers, states.scales, *seen, unset, unset)
+        return Detector(
+            origin, patience, *checks, states.movers, states.scales, *seen, unset, unset
+        )
 
     errors, z = np.empty_like(terms), np.empty_like(terms)
 
@@ -87,7 +89,9 @@ def _patience(levels: np.ndarray) -> np.ndarray:
     """How often each instrument may repeat itself: four times as often as it was seen to."""
     longest = np.zeros(levels.shape[1], np.float32)
     for at, column in enumerate(levels.T):
-        changes = np.flatnonzero(np.diff(column[np.isfinite(column)], prepend=np.nan, append=np.nan))
+        changes = np.flatnonzero(
+            np.diff(column[np.isfinite(column)], prepend=np.nan, append=np.nan)
+        )
         longest[at] = np.diff(changes).max(initial=0)
     return np.where(longest <= LONGEST_HOLD, 4 * np.maximum(longest, 3), np.inf)
 

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from monitor.models.detection.kernels import CEILING, CHECKS, CLIP, LEARNING, LEVEL, MEMORY, energies
+from monitor.models.detection.kernels import (
+    CEILING,
+    CHECKS,
+    CLIP,
+    LEARNING,
+    LEVEL,
+    MEMORY,
+    energies,
+)
 
 TAIL = 0.2  # the share of the energies from which the rest of their tail is judged
 FEWEST_EXCURSIONS = 0.5
@@ -21,7 +29,9 @@ def running(z: np.ndarray, clip: float = np.inf, ceiling: float = np.inf) -> np.
     return energies(start, np.zeros(len(z), int), z, clip, ceiling)
 
 
-def outlying(z: np.ndarray, stream: np.ndarray, folds: np.ndarray) -> list[tuple[slice, np.ndarray]]:
+def outlying(
+    z: np.ndarray, stream: np.ndarray, folds: np.ndarray
+) -> list[tuple[slice, np.ndarray]]:
     """The stretches in which some checks are far beyond all else that they show, and those checks.
 
     What happens twice is no outlier, however rare: the limits must allow for it.

@@ -31,7 +31,9 @@ class Relations:
             for each in (folds, parts)
         )
         self.spread = _centred(self.grams.sum(axis=0))
-        self.least_gains = np.tile(np.where(wandering, LEAST_WANDERERS_GAIN, LEAST_GAIN), len(TERMS))
+        self.least_gains = np.tile(
+            np.where(wandering, LEAST_WANDERERS_GAIN, LEAST_GAIN), len(TERMS)
+        )
         self.chosen = chosen = [list[int]() for _ in range(len(CHECKS) * width)]
         self.differences = set()  # the checks whose one term has the weight 1
         for at in range(width):
@@ -52,7 +54,9 @@ class Relations:
         gram = self.grams.sum(axis=0) - (0 if without is None else self.grams[without])
         return np.concatenate(
             [
-                [1] if check in self.differences else _regression(gram, check % self.width, terms)[:-1]
+                [1]
+                if check in self.differences
+                else _regression(gram, check % self.width, terms)[:-1]
                 for check, terms in enumerate(self.chosen)
             ]
         )

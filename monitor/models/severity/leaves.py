@@ -63,13 +63,18 @@ def covariance(
     """
     slices, count = seen.changes.shape
     y = np.empty((slices, count), np.float32)
-    for k in range(slices):  # the changes that stand out from the noise, which must not excuse itself
+    for k in range(
+        slices
+    ):  # the changes that stand out from the noise, which must not excuse itself
         for i in range(count):
             change = seen.changes[k, i] - seen.rest[i]
             excess = change**2 - 9 * (seen.noise[k, i] + baseline[i] ** 2)
             y[k, i] = excess / change if excess > 0 else 0
     moving = slices if len(reach) else 0
-    weights, shared = np.empty((slices, count), np.float32), np.empty((2, slices, count), np.float32)
+    weights, shared = (
+        np.empty((slices, count), np.float32),
+        np.empty((2, slices, count), np.float32),
+    )
     shrinks, freedom = np.empty((2, count), np.float32), np.empty(count, np.float32)
     vectors = np.empty((moving, len(modes), count), np.float32)
     mode_shrinks = np.empty((moving, len(modes)), np.float32)
@@ -84,7 +89,9 @@ def covariance(
         far = np.float32(reach[k] if moving else 0)
         for i in range(count):
             slip = abs(y[k, i] - y[before, i]) * back if seen.noise[before, i] < np.inf else 0
-            slip = max(slip, abs(y[after, i] - y[k, i]) * ahead / 2 if seen.noise[after, i] < np.inf else 0)
+            slip = max(
+                slip, abs(y[after, i] - y[k, i]) * ahead / 2 if seen.noise[after, i] < np.inf else 0
+            )
             slip *= 3 if growth[i] else 1
             variance = seen.noise[k, i] + error[k, i] + slip * slip
             variance += (gain * y[k, i] / 5) ** 2 if not growth[i] else 0

@@ -52,7 +52,9 @@ def judge(
     for k in range(slices):
         thrown = 0
         for i in range(count):
-            thrown += (3 * (abs(seen.changes[k, i]) > tolerance.violent) - 1) * (spread.weights[k, i] > 0)
+            thrown += (3 * (abs(seen.changes[k, i]) > tolerance.violent) - 1) * (
+                spread.weights[k, i] > 0
+            )
         violent = violent or thrown > 0
         share = tolerance.erratic if violent else tolerance.share
         worst, second, risen = 0.0, 0.0, 0.0
@@ -62,7 +64,9 @@ def judge(
                 change = min(abs(seen.changes[k, i]), abs(bounds[1, k, i]))
                 leeway = share * change
                 if growth[i]:
-                    leeway = (3 * share / growth[i] + background[i]) * -math.expm1(-growth[i] * change)
+                    leeway = (3 * share / growth[i] + background[i]) * -math.expm1(
+                        -growth[i] * change
+                    )
                 z = outside[k, i] / math.sqrt(1 + (baseline[i] ** 2 + leeway**2) * weight**2)
                 running[i] += (min(max(z / tolerance.errors, -2.5), 2.5) - running[i]) / 2
             # The very worst may be a failed instrument, unless its rise is to be believed.

@@ -28,7 +28,9 @@ class Network:
         family, self.sizes, self.steps = tables["family"], tables["size"], tables["size_step"]
         self.gaps = tables.get("size_gap", np.zeros(len(family)))
         families = np.arange(family.max() + 1)
-        bounds = np.stack([family.searchsorted(families), family.searchsorted(families, "right") - 1], 1)
+        bounds = np.stack(
+            [family.searchsorted(families), family.searchsorted(families, "right") - 1], 1
+        )
         self.courses = Courses(
             tables["ages"].astype(float),
             _expand(tables["mean_basis"], tables["mean"]),

@@ -60,7 +60,9 @@ class Posterior:
             if self.leader.families == leader.families:
                 break
 
-    def search(self, families: Iterable[int], onsets: np.ndarray, kept: Candidate = NO_FAULT) -> None:
+    def search(
+        self, families: Iterable[int], onsets: np.ndarray, kept: Candidate = NO_FAULT
+    ) -> None:
         """Try each family afresh, beside the fault that is `kept`."""
         leader = self.leader
         wide = max(leader.variant if leader.families else 0, SIMILAR)
@@ -91,7 +93,9 @@ class Posterior:
         return self.transient.baseline + work[0, -1]
 
     def consider_no_fault(self) -> None:
-        self._rank(self.candidates + [self.fitted(NO_FAULT, v) for v in self._variants_of(NO_FAULT)])
+        self._rank(
+            self.candidates + [self.fitted(NO_FAULT, v) for v in self._variants_of(NO_FAULT)]
+        )
 
     def consider_motion(self) -> None:
         self.variants = range(len(VARIANTS))
@@ -134,9 +138,15 @@ class Posterior:
         for candidate in holders:
             at = 1 + 2 * self.labels(candidate).index(label)
             weight, place = math.exp(candidate.score - holders[0].score), candidate.parameters[at]
-            size, step, gap = network.size(place), network.steps[int(place)], network.gaps[int(place)]
+            size, step, gap = (
+                network.size(place),
+                network.steps[int(place)],
+                network.gaps[int(place)],
+            )
             variance = candidate.variances[at] * step**2 + (tuning.GAP_SLACK * gap) ** 2
-            slack = VARIANTS[candidate.variant].slack if self.seen.has_baseline else tuning.LATE_SLACK
+            slack = (
+                VARIANTS[candidate.variant].slack if self.seen.has_baseline else tuning.LATE_SLACK
+            )
             variance += (slack * size) ** 2
             total, mean = total + weight, mean + weight * size
             square += weight * (size**2 + variance)
@@ -181,22 +191,33 @@ class Posterior:
         parameters, variances = candidate.parameters.copy(), np.empty(len(candidate.parameters))
         if families:
             given = network.courses, self.seen, self._covariance(variant), np.array(families)
-            score = fitting.climb(*given, parameters, variances, VARIANTS[variant].pace, tuning.TEMPER)
+            score = fitting.climb(
+                *given, parameters, variances, VARIANTS[variant].pace, tuning.TEMPER
+            )
             score += sum(tuning.ONSET_ODDS + network.log_prior[family] for family in families)
             score += tuning.SECOND_ODDS * (len(families) - 1)
         else:
             score, costs = self.weigh(candidate, variant)
-            score += max(tuning.LIAR_SHARE * costs[~network.believed].max(initial=0) + tuning.LIAR_ODDS, 0)
+            score += max(
+                tuning.LIAR_SHARE * costs[~network.believed].max(initial=0) + tuning.LIAR_ODDS, 0
+            )
         score += max(self.tree_odds[label] for label in self.labels(candidate) or [0])
         return Candidate(families, variant, parameters, variances, score + VARIANTS[variant].odds)
 
     def _share_error(self, leader: Candidate) -> None:
         courses, ticks = self.network.courses, self.seen.ticks
-        error, pace = np.zeros((1, *self.seen.changes.shape), np.float32), math.exp(leader.parameters[0])
-        for family, (place, onset) in zip(leader.families, leader.parameters[1:].reshape(-1, 2), strict=True):
+        error, pace = (
+            np.zeros((1, *self.seen.changes.shape), np.float32),
+            math.exp(leader.parameters[0]),
+        )
+        for family, (place, onset) in zip(
+            leader.families, leader.parameters[1:].reshape(-1, 2), strict=True
+        ):
             add_course(courses, courses.variances, family, place, onset, pace, ticks, error, 0)
         ages = np.maximum(ticks - self.transient.opened, 0)[:, None]
-        self._error = error[0] * (tuning.VARIANCE_INFLATION * (1 + ages / 30)).astype(np.float32)
+        self._error = error[0] * (
+            tuning.VARIANCE_INFLATION * (1 + ages / tuning.INFLATION_TICKS)
+        ).astype(np.float32)
         self._covariances: dict[int, leaves.Covariance] = {}
 
     def _baseline_error(self, variant: int) -> np.ndarray:
@@ -235,7 +256,9 @@ def _elsewhere(candidate: Candidate, leader: Candidate) -> bool:
     """Whether it is the leader's hypothesis, but on what may be another peak."""
     if candidate.families != leader.families or not leader.families:
         return False
-    return bool(((candidate.parameters - leader.parameters) ** 2 > 4 * candidate.variances)[1:].any())
+    return bool(
+        ((candidate.parameters - leader.parameters) ** 2 > 4 * candidate.variances)[1:].any()
+    )
 
 
 def one_fault(candidate: Candidate, index: int) -> Candidate:

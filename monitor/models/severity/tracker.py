@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from monitor.alarms.rules import TRUE
 from monitor.messages import URGENCY
 from monitor.models import tuning
 from monitor.models.calibration import OFFSET, scatter
@@ -54,6 +55,7 @@ class Tracker:
         self.plant, self.network, self.normal = plant, network, network.normal
         self.urgency = [0, *(URGENCY[each.priority] for each in plant.scenarios)]
         self.unknown = len(plant.labels)
+        self._turn = plant.rule(plant.events[0].when) if plant.events else None
 
     def follow(self, transient: Transient, now: Observation) -> Outcome:
         former = transient.verdict
@@ -65,7 +67,9 @@ class Tracker:
         posterior = self.posterior(transient, now)
         posterior.refit()
         if not transient.proven:
-            self._search_proposed(posterior, now, bool(former and former.sure and former.misfit <= 1))
+            self._search_proposed(
+                posterior, now, bool(former and former.sure and former.misfit <= 1)
+            )
         fit = posterior.fit()
         if not self._strained(posterior, fit):
             transient.searches = transient.next_search = 0
@@ -98,8 +102,13 @@ class Tracker:
         if not transient.has_baseline:
             rest = self.normal.nearest(start + transient.latest()) - start
         seen = Evidence(
-            transient.ticks, transient.changes, noise, network.stops - start, rest,
-            start, transient.has_baseline,
+            transient.ticks,
+            transient.changes,
+            noise,
+            network.stops - start,
+            rest,
+            start,
+            transient.has_baseline,
         )
         background = np.abs(offsets) if transient.has_baseline else network.no_change
         odds = tuning.TREE_WEIGHT * np.log(now.tags + tuning.TREE_FLOOR)
@@ -108,10 +117,12 @@ class Tracker:
     def _search_proposed(self, posterior: Posterior, now: Observation, sure: bool) -> None:
         """The leader's own sizes are searched again too, since a later sign can move the peak."""
         transient, labels, leader = posterior.transient, self.network.labels, posterior.leader
-        proposed = (now.tags > tuning.PROPOSED * now.tags[1:].max(initial=0)) & (not sure)
+        # With no onset in view, size and age trade off in many peaks, so none is taken as found.
+        unsure = not (sure and transient.has_baseline)
+        proposed = (now.tags > tuning.PROPOSED * now.tags[1:].max(initial=0)) & unsure
         held = {family for each in posterior.candidates for family in each.families}
         own = posterior.labels(leader) if len(leader.families) == 1 else []
-        settled = held if leader.families else set()
+        settled = held if leader.families and transient.has_baseline else set()
         families = [
             family
             for family in self.network.families
@@ -139,9 +150,8 @@ class Tracker:
         if self._strained(posterior, fit) and posterior.leader.families:
             misfit = self._misfit(transient, fit)
             wanted = min(1, 0.7 * misfit) if misfit > tuning.STRAIN else tuning.STRAIN
-            # Courses add up only while the plant answers in proportion.
             attempts = self._with_second_fault, self._grown, self._with_motion
-            for attempt in attempts if posterior.leader.families[0] in network.additive else attempts[1:2]:
+            for attempt in attempts if self._adds_up(posterior, fit) else attempts[1:2]:
                 before = posterior.candidates
                 other = attempt(posterior, moments, now)
                 if other and self._misfit(transient, better := other.fit()) < wanted:
@@ -156,6 +166,15 @@ class Tracker:
         transient.searches = (transient.searches + 1) * in_vain
         transient.next_search = now.tick + int(1.6 ** min(transient.searches, 9)) * in_vain
         return posterior, fit
+
+    def _adds_up(self, posterior: Posterior, fit: Fit) -> bool:
+        """Courses do so while the plant answers in proportion, which its first event ends."""
+        transient = posterior.transient
+        if fit.violent and self._turn:
+            values = self.plant.from_levels((transient.baseline + transient.latest()).astype(float))
+            if self._turn(values[None])[0] == TRUE:
+                return False
+        return posterior.leader.families[0] in self.network.additive
 
     def _with_second_fault(
         self, posterior: Posterior, moments: np.ndarray, now: Observation
@@ -226,12 +245,20 @@ class Tracker:
         faults.sort(key=lambda each: (-self.urgency[each.label], each.onset))
 
         age_s = (now.tick - transient.opened) * self.plant.period_s
-        doubt = min((1 - tuning.SURE) * (1 + 24 * (age_s / tuning.PATIENCE_S) ** 2), 1 - tuning.LIKELY)
-        plain = age_s >= tuning.FAINT_S or (
-            np.abs(transient.changes[-1] - posterior.seen.rest) > tuning.PLAIN * scatter(now.table)
-        ).any()
+        doubt = min(
+            (1 - tuning.SURE) * (1 + 24 * (age_s / tuning.PATIENCE_S) ** 2), 1 - tuning.LIKELY
+        )
+        plain = (
+            age_s >= tuning.FAINT_S
+            or (
+                np.abs(transient.changes[-1] - posterior.seen.rest)
+                > tuning.PLAIN * scatter(now.table)
+            ).any()
+        )
         known = 1 - probabilities[-1]
-        sure = [e.label for e in faults if e.probability > (1 - doubt) * known and known > 0.9 and plain]
+        sure = [
+            e.label for e in faults if e.probability > (1 - doubt) * known and known > 0.9 and plain
+        ]
         starts = self.network.courses.starts[list(leader.families)]
         elsewhere = (np.abs(starts - posterior.seen.start) > tuning.TOLERANCE.violent).sum() > 2
         trained = len(faults) < 2 and leader.variant <= SIMILAR
@@ -271,7 +298,9 @@ class Tracker:
             slight = moving and np.count_nonzero(moved) < tuning.MOVERS
             plausible = verdict.probabilities[1:-1].sum() > math.exp(-tuning.PLAUSIBLE)
             watched_s = (now.tick - transient.last_normal) * period_s
-            if watched_s < (tuning.PATIENCE_S if plausible else slight * tuning.LEARNING.settling_s):
+            if watched_s < (
+                tuning.PATIENCE_S if plausible else slight * tuning.LEARNING.settling_s
+            ):
                 return Outcome.OPEN
             return Outcome.MANOEUVRE if moving else Outcome.NOTHING
         settles = verdict.label == self.unknown or (
