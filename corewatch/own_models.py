@@ -5,8 +5,12 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from monitor.bundle import Bundle, Model, load_bundle
 from monitor.errors import InputError
+from monitor.models.forecast.forecaster import hazard_edges
+from monitor.models.windows import WINDOW, Scaling
 
 Own = str | PathLike[str] | Model  # an ONNX file, "module:object", or the object itself
 
@@ -15,6 +19,7 @@ def bundle_with(folder: Path | None, models: Mapping[str, Own] | None = None) ->
     bundle = load_bundle(folder)
     for name, model in (models or {}).items():
         bundle = bundle.with_model(name, _found(model))
+        _check(bundle, name)
     return bundle
 
 
@@ -32,6 +37,29 @@ def to_compare(
         if models:
             bundles[f"{name} with your model"] = bundle_with(folder, models)
     return bundles
+
+
+def _check(bundle: Bundle, name: str) -> None:
+    """Try it once now, or it would fail on every unit later."""
+    plant, rows = bundle.plant, 2
+    empty = np.full((rows, WINDOW, len(plant.tags)), np.nan)
+    features = Scaling.of(bundle.arrays("normal")).features(empty)
+    forecasts = rows, 3, len(plant.forecast.tags), len(plant.forecast.horizons_s)
+    shapes: dict[str, list[tuple[int, ...]]] = {
+        "tagger": [(rows, len(plant.labels))],
+        "forecaster": [forecasts, (rows, len(plant.events), len(hazard_edges(plant)) - 1)],
+        "validator": [(rows, len(plant.tags))] * 2,
+        "inference": [(rows, 3, len(plant.inferred))],
+    }
+    given = features.table if name == "tagger" else features.planes
+    try:
+        found = [np.shape(each) for each in bundle.model(name)(given)]
+    except Exception as error:
+        raise InputError(
+            f"your {name} fails on an input of shape {given.shape}: {error}"
+        ) from error
+    if found != shapes[name]:
+        raise InputError(f"your {name}: expected outputs of shapes {shapes[name]}, got {found}")
 
 
 def _found(model: Own) -> Path | Model:

@@ -19,6 +19,7 @@ from monitor.engine.findings import Findings
 from monitor.engine.unit import Unit
 from monitor.models import calibration, tuning, validation
 from monitor.models.calibration import DISMISSED, NORMAL, OFFSET, SCORE, Normal
+from monitor.models.forecast.forecaster import Quirks
 from monitor.models.severity.network import Network, no_faults
 from monitor.models.severity.tracker import Observation, Outcome, Tracker
 from monitor.models.severity.transient import Transient
@@ -73,12 +74,14 @@ class Diagnosis:
 
         found = Findings.of(batch, states, blind, verdicts, len(plant.labels))
         found.scores, found.learnt, found.features = scores, learnt, Features(*features)
-        found.normal, found.offsets = learnt[:, NORMAL], learnt[:, OFFSET]
-        found.changes = calibration.changes(learnt, levels, states == GOOD)
+        found.normal, scatter = learnt[:, NORMAL], calibration.scatter(learnt)
+        found.changes = calibration.changes(levels, found.normal, scatter, states)
+        mismatch = np.array([each.mismatch if each else 0 for each in verdicts], float)
+        found.quirks = Quirks(learnt[:, OFFSET], scatter, mismatch)
         if np.count_nonzero(states):
             found.features = self.validator.filled(found.features)
             rows = np.flatnonzero(states.any(axis=1) & ~blind)
-            implied = plant.from_levels(found.features.latest[rows] + found.offsets[rows])
+            implied = plant.from_levels(found.features.latest[rows] + learnt[rows, OFFSET])
             found.estimates[rows] = np.clip(implied, *plant.stops)
         return found
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.engine.batch import Batch
 from monitor.models import tuning
-from monitor.models.forecast.forecaster import Outlook
+from monitor.models.forecast.forecaster import Outlook, Quirks
 from monitor.models.validation import GOOD
 from monitor.models.verdict import Verdict
 from monitor.models.windows import Features
@@ -32,8 +32,8 @@ class Findings:
     changes: np.ndarray | None = None  # from there, in the instrument's own scatter
     partners: Callable[[int, int], list[int]] | None = None  # whom a row's instrument contradicts
     learnt: np.ndarray | None = None  # the first rows of each calibration table
-    features: Features | None = None  # of the good readings, less `offsets`
-    offsets: np.ndarray | None = None
+    features: Features | None = None  # of the good readings, less the unit's offsets
+    quirks: Quirks | None = None
     # From the forecaster and the inference network:
     outlook: Outlook | None = None
     implied: np.ndarray | None = (

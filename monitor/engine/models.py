@@ -63,7 +63,7 @@ class Models:
     def __call__(self, batch: Batch) -> Findings:
         found = self.examiner(batch)
         if found.features and self.forecaster:
-            found.outlook = self.forecaster(found.features, found.offsets)
+            found.outlook = self.forecaster(found.features, found.quirks)
             known = np.where(np.isnan(found.values), found.estimates, found.values)
             found.implied = self._events(known) == TRUE
         else:

@@ -17,6 +17,7 @@ from monitor.engine.engine import Engine
 from monitor.engine.findings import Findings
 from monitor.engine.shapley import Game
 from monitor.models import validation
+from monitor.models.forecast.forecaster import Quirks
 from monitor.models.severity.posterior import NO_FAULT, Posterior, one_fault
 from monitor.models.severity.tracker import Observation, onsets
 from monitor.models.severity.transient import Candidate
@@ -125,13 +126,14 @@ class Moment(Engine):
         windows = state["window"]
         if diagnosis:
             windows = validation.trusted_part(windows, state["gauges"])
-        offsets = None if found.offsets is None else found.offsets[-1:]
+        quirks = found.quirks and Quirks(*(each[-1:] for each in found.quirks))
+        offsets = quirks.offsets if quirks else None
         own, none = scaling.features(windows, offsets), scaling.features(windows + np.nan)
 
         def median(coalitions: np.ndarray) -> np.ndarray:
             masks = coalitions, coalitions[:, None], coalitions[:, None]
             features = Features(*map(np.where, masks, own, none))
             features = diagnosis.validator.filled(features) if diagnosis else features
-            return forecaster(features, offsets).bands[:, 0, target, horizon]
+            return forecaster(features, quirks).bands[:, 0, target, horizon]
 
         return median

@@ -128,10 +128,13 @@ def scatter(table: np.ndarray) -> np.ndarray:
     return np.sqrt(table[..., VARIANCE, :] + table[..., DEADBAND, :] ** 2 / 3)
 
 
-def changes(tables: np.ndarray, levels: np.ndarray, good: np.ndarray) -> np.ndarray:
+@compiled
+def changes(
+    levels: np.ndarray, normal: np.ndarray, scatter: np.ndarray, states: np.ndarray
+) -> np.ndarray:
     """Of the good readings from the normal, in scatters."""
-    moved = (levels - tables[:, NORMAL]) / scatter(tables)
-    return np.where(good & (moved == moved), moved, np.float32(0))
+    moved = (levels - normal) / scatter
+    return np.where((states == 0) & (moved == moved), moved, np.float32(0))
 
 
 @compiled

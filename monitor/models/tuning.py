@@ -100,3 +100,6 @@ PATIENCE_S = 1800  # ...so long
 PLAIN, FAINT_S = 6, 180  # an alarm needs an instrument so many scatters off, or so long a time
 RECOVERY_S = 120  # back in normal operation, before a transient ends
 SETTLED_S = 600  # a fault that ends in another normal state stands for at least so long
+
+# Forecasts
+LOST_SLACK = 0.4  # of the time left, for each share of the window in which no snapshot came

@@ -24,4 +24,5 @@ class Verdict(Struct):
     undecided: bool = False  # a further fault is plain, but not which one
     unexplained: bool = False  # there is more to it than the named faults
     familiar: bool = False  # a training run took this course
+    mismatch: float = 0  # the share by which the unit seems to differ from the training plant
     has_baseline: bool = True  # not if the unit was first seen in this state

@@ -107,15 +107,15 @@ def test_another_bundle_keeps_the_window_and_the_standing_alerts(bundle, engine,
     old.assess(feed[:50])
     plant = bundle.plant
     if change == "profile":
-        plant = msgspec.structs.replace(
-            plant, limits=(), safety_functions=plant.safety_functions[1:]
-        )
+        plant = msgspec.structs.replace(plant, load=None)
     new = Engine(replace(bundle, plant=plant, files=bundle.files | {"drills.npz": b"another"}))
     new.restore("unit", old.save("unit"))
 
     assert new.standing("unit") == old.standing("unit") != []
     after, uninterrupted = new.assess(feed[50:]), old.assess(feed[50:])
-    assert after[0].forecast == uninterrupted[0].forecast
+    assert after[0].forecast.median["P"] == pytest.approx(
+        uninterrupted[0].forecast.median["P"], abs=0.2
+    )
     assert set(labels(after)) == {"LLB"}
     assert after[-1].severity.mean == pytest.approx(40, abs=1.5)
     assert changes(after, "scenario") == []

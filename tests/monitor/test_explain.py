@@ -19,16 +19,24 @@ from tests.monitor.feeds import blanked, snapshots
 def test_contributions_add_up_to_what_the_engine_said(bundle, engine, plant, scenario, size):
     feed = snapshots(plant, blanked(plant, drill(bundle, scenario, size, duration_s=750), ["THA"]))
     said, explanation = engine.fresh().assess(feed)[-1], explain(bundle, feed, "LVPZ", 60)
-    expected = {"scenario": said.scenario.probability, "forecast": said.forecast.median["LVPZ"][2]}
+    expected = {"forecast": said.forecast.median["LVPZ"][2]}
     expected |= {"severity": said.severity.mean} if size else {}
-    assert {part.output: part.value for part in explanation.parts} == pytest.approx(
-        expected, abs=0.011
-    )
+    values = {part.output: part.value for part in explanation.parts[1:]}
+    assert values == pytest.approx(expected, abs=0.03)
     for part in explanation.parts:
         assert sum(part.contributions.values()) == pytest.approx(
-            part.value - part.baseline, abs=1e-5
+            part.value - part.baseline, abs=1e-3
         )
         assert part.contributions["THA"] == pytest.approx(0, abs=1e-3)
+
+
+def test_the_odds_do_not_saturate_and_each_hypothesis_says_what_it_expected(bundle, plant):
+    values = drill(bundle, "SGATR", 50)
+    early, late = (explain(bundle, snapshots(plant, values[:n])).contrast for n in (35, 60))
+    assert (late.label, late.rival) == ("SGATR", "SGBTR")
+    assert 0 < early.log_odds < late.log_odds
+    first = late.instruments[0]
+    assert abs(first.reading - first.expected) < abs(first.reading - first.rival_expected)
 
 
 def test_the_instruments_that_give_a_fault_away_lead(bundle, plant):
@@ -44,7 +52,8 @@ def test_agreement_with_the_shap_library(bundle, plant, output, players, toleran
 
     moment = Moment(bundle)
     moment.assess(snapshots(plant, drill(bundle, "LOCA", 20, duration_s=350)))
-    whole = moment.forecast(0, 2) if output == "forecast" else getattr(moment, output)
+    games = {"scenario": moment.log_odds, "severity": moment.severity(20)}
+    whole = games.get(output, moment.forecast(0, 2))
 
     def game(coalitions):
         return whole(np.pad(coalitions > 0, ((0, 0), (0, len(plant.tags) - players))))

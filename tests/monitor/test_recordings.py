@@ -1,11 +1,25 @@
-"""Healthy recordings that are easily taken for faults. Training runs, under fresh noise."""
+"""The shipped bundle on recorded runs, under fresh noise."""
 
 import numpy as np
 import pytest
 
+from export.data.dataset import Run
+from export.evaluation.diagnosis import scores
+from export.evaluation.trials import assessed, at_a_site
+from monitor.engine.explain import explain
 from producers.files.recordings import read
+from producers.simulation.delivery import SITE
 from producers.simulation.faults import with_noise
-from tests.monitor.feeds import assess, changes, labels
+from tests.monitor.feeds import assess, changes, labels, snapshots
+
+MARKS = {
+    "LOCA": {"PRB", "LWRB", "RM1"},
+    "SLBIC": {"PRB", "LWRB", "WSTA"},
+    "FLB": {"PRB", "LWRB", "WFWA"},
+    "SGATR": {"RM2", "RM3", "WSTA", "WFWA"},
+    "SGBTR": {"RM2", "RM3", "WSTB", "WFWB"},
+    "LLB": {"RM4", "WLD"},
+}
 
 
 def delivered(nppad, plant, name, seed, rows=None):
@@ -28,3 +42,42 @@ def test_a_runs_own_initial_state_does_not_give_it_away(nppad, engine, plant, na
     results = assess(engine, delivered(nppad, plant, name, seed, rows=11))
     assert set(labels(results)) == {"normal"}
     assert not any(each.alerts or each.prognosis for each in results)
+
+
+@pytest.mark.parametrize(
+    ("disturbances", "accuracy", "size_error"), [((), 0.99, 1), (SITE, 0.96, 4)]
+)
+def test_the_accuracy_floor_on_runs_it_never_saw(
+    nppad, engine, plant, disturbances, accuracy, size_error
+):
+    rng, trials = np.random.default_rng(0), []
+    for name in MARKS:
+        for size in (13, 43, 73):
+            values = read(path := nppad / f"Operation_csv_data/{name}/{size}.csv", plant).values[
+                :150
+            ]
+            run = Run(name, path, name, size, 10, values, values[:, :0], "test")
+            trials.append(at_a_site(plant, run, rng, disturbances))
+    found = scores(assessed(engine, trials), plant.period_s)
+    assert found.accuracy > accuracy
+    assert found.size_error < size_error
+
+
+@pytest.mark.parametrize("name", MARKS)
+def test_an_instrument_that_marks_the_leak_leads_its_explanation(nppad, bundle, plant, name):
+    values = delivered(nppad, plant, f"{name}/44.csv", 1, rows=23)
+    leading = list(explain(bundle, snapshots(plant, values)).parts[0].contributions)[:3]
+    assert MARKS[name] & set(leading)
+
+
+def test_what_no_instrument_reads_and_the_barriers(nppad, engine, plant):
+    path = nppad / "Operation_csv_data/SGATR/53.csv"
+    table = np.genfromtxt(path, delimiter=",", names=True)
+    results = assess(engine, delivered(nppad, plant, "SGATR/53.csv", 1, rows=60))
+    assert {each.status for each in results[50].barriers.values()} == {"intact"}
+    last, leak = results[-1], results[-1].inferred["leak_flow"]
+    assert leak.low < leak.median < leak.high
+    assert leak.median == pytest.approx(table["WTRA"][59], rel=0.15)
+    assert last.inferred["coolant_volume"].median == pytest.approx(table["VOL"][59], abs=2)
+    assert [each.status for each in last.barriers.values()] == ["intact", "lost", "lost"]
+    assert last.barriers["containment"].basis.startswith("bypassed: SGATR diagnosed")

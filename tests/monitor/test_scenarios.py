@@ -72,8 +72,9 @@ def test_the_verdict_is_revised_when_a_worse_fault_follows(bundle, engine):
 
 
 def test_a_transient_unlike_any_trained_is_unknown(bundle, engine):
-    two_at_once = drill(bundle, "LLB", 70) + drill(bundle, "LR", 40) - drill(bundle, "normal")
-    results = assess(engine, two_at_once)
+    values = drill(bundle, "normal")
+    values[ONSET + 1 :, 8:14] *= [1.1, 0.9, 0.8, 1.2, 1.1, 0.7]
+    results = assess(engine, values)
     assert set(labels(results[ONSET + 10 :])) == {"unknown"}
     assert "unlike any" in raised(results, "scenario", "unknown").message
     assert (results[-1].severity, results[-1].forecast.trusted) == (None, False)
@@ -128,7 +129,7 @@ def test_a_proven_name_does_not_hide_a_later_leak(bundle, engine):
     values = drill(bundle, "LLB", 20) + drill(bundle, "SGATR", 10, onset_s=1200)
     results = assess(engine, values - drill(bundle, "normal"))
     assert results[119].scenario.label == "LLB"
-    assert set(labels(results[160:])) <= {"SGATR", "unknown"}
+    assert all([f.label for f in each.faults] == ["LLB", "SGATR"] for each in results[160:])
 
 
 def test_a_proven_size_is_revised_when_the_break_grows(bundle, engine):

@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -88,11 +86,3 @@ def test_any_values_give_a_finite_assessment(engine, plant, wild):
         assert np.isfinite([*result.forecast.low.values(), *result.forecast.high.values()]).all()
         assert np.isfinite([result.scenario.probability, *result.estimates.values()]).all()
         assert result.scenario.label != "normal"
-
-
-@pytest.mark.parametrize(("instruments", "usual"), [(1, False), (2, False), (3, True)])
-def test_one_stray_reading_is_excused_only_when_others_outvote_it(engine, instruments, usual):
-    tagger, levels = copy.copy(engine.tagger), np.zeros((1, instruments))
-    tagger.lows, tagger.highs, tagger.believed = levels - 1, levels + 1, levels[0] > 0
-    levels[0, 0] = 300
-    assert tagger.usual(levels).tolist() == [usual]

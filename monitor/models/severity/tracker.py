@@ -26,7 +26,7 @@ from monitor.models.calibration import OFFSET, scatter
 from monitor.models.severity.leaves import Evidence
 from monitor.models.severity.misfit import Fit
 from monitor.models.severity.network import Network
-from monitor.models.severity.posterior import MOVING, SIMILAR, Posterior, one_fault
+from monitor.models.severity.posterior import MOVING, SIMILAR, VARIANTS, Posterior, one_fault
 from monitor.models.severity.transient import Transient
 from monitor.models.verdict import Verdict
 from monitor.plant import Plant
@@ -272,6 +272,7 @@ class Tracker:
             undecided=bool(plain and probabilities[1:-1].sum() > len(sure) + tuning.SURE),
             unexplained=bool(proven) and misfit > 1 and not fit.violent,
             familiar=misfit <= 1 and trained and not (elsewhere and transient.has_baseline),
+            mismatch=VARIANTS[leader.variant].gain,
             has_baseline=transient.has_baseline,
         )
 
