@@ -100,7 +100,10 @@ def _name(each: Instrument) -> str:
 def _title(part: Attribution) -> str:
     value, baseline = f"{part.value:.4g} {part.unit}".strip(), f"{part.baseline:.3g}"
     if part.unit == LOG_ODDS:
-        value, baseline = f"odds of {odds(part.value)} against all else", odds(part.baseline)
+        value, baseline = (
+            f"odds of {odds(part.value)} against the average other",
+            odds(part.baseline),
+        )
     return f"{part.output.capitalize()}: {part.subject}, {value} ({baseline} with no readings)"
 
 

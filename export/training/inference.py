@@ -14,7 +14,7 @@ from export.training.streams import Epoch, Streams, Wear
 from monitor.models.windows import PLANES, Scaling
 from monitor.plant import Plant
 
-STEPS, DEPTH = 12_000, 3
+STEPS, DEPTH = 26_000, 4
 FINEST = 16  # estimates are about linear within this share of a quantity's usual departure
 FAR = 0.05  # of a quantity's range: a departure for which the bands must hold by themselves
 
@@ -78,7 +78,7 @@ def train_inference(
 def _batches(
     plant: Plant, runs: list[Run], scaling: Scaling, validator: bytes | None, seed: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    streams = Streams(plant, runs, Wear(site=0.35, losses=0.3, late=0.08), seed)
+    streams = Streams(plant, runs, Wear(site=0.25, losses=0.25, late=0.05), seed)
     describe = describer(scaling, validator)
     for epoch in streams:
         rows = np.flatnonzero(epoch.sent > 0)

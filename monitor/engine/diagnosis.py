@@ -38,6 +38,7 @@ class Memory(NamedTuple):
     learnt: np.ndarray  # the calibration table
     gauges: np.ndarray  # the validator's table
     moving: np.ndarray  # ticks for which a manoeuvre is still taken to go on
+    unread: np.ndarray  # ticks since there were enough readings to judge
     next_look: np.ndarray  # at the open transient
 
 
@@ -55,6 +56,7 @@ class Diagnosis:
             learnt=calibration.blank_table(count),
             gauges=validation.blank_table(count),
             moving=np.array(0.0),
+            unread=np.array(0),
             next_look=np.array(NEVER),
         )._asdict()
 
@@ -93,7 +95,8 @@ class Diagnosis:
         elapsed: np.ndarray,
         levels: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
-        windows, learnt, gauges, moving, next_look = memory
+        windows, learnt, gauges, moving, unread, next_look = memory
+        unread += elapsed
         states, readings = self.validator.screen(gauges, learnt, levels, elapsed)
         slide(windows, levels, elapsed)
         blind, idle = readings < tuning.FEWEST_READINGS * levels.shape[1], next_look == NEVER
@@ -120,14 +123,15 @@ class Diagnosis:
             for row, tags in zip(due, self.trees(features, due), strict=True):
                 seen = windows[row], learnt[row], doubted[row], tags, bool(departed[row])
                 now = Observation(int(ticks[row]), *seen)
-                self._follow(units[row], now, int(elapsed[row]), memory, row)
+                self._follow(units[row], now, memory, row)
 
+        unread *= blind
         healthy = (next_look == NEVER) & ~blind
         calibration.learn(learnt, levels, doubted, elapsed, moving, healthy, *self._settings)
         return states, blind, scores, learnt[:, : calibration.SHOWN].copy(), *features
 
-    def _follow(self, unit: Unit, now: Observation, elapsed: int, memory: Memory, row: int) -> None:
-        table = now.table
+    def _follow(self, unit: Unit, now: Observation, memory: Memory, row: int) -> None:
+        table, elapsed = now.table, int(memory.unread[row])
         transient = unit.transient or Transient.opening(
             now.tick, elapsed, now.window, table, self.normal, bool(memory.moving[row] > 0)
         )

@@ -104,7 +104,9 @@ def _unsqueezed(data: bytes) -> bytes:
     return np.frombuffer(zlib.decompress(data), np.uint8).reshape(4, -1).T.tobytes()
 
 
-def _from_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
+def _from_array(array: np.ndarray | np.generic) -> Any:
+    if isinstance(array, np.generic):
+        return array.item()
     return array.dtype.str, array.shape, array.tobytes()
 
 

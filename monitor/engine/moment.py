@@ -89,9 +89,9 @@ class Moment(Engine):
         return weighed
 
     def log_odds(self, coalitions: np.ndarray) -> np.ndarray:
-        """Of the named fault against all else."""
+        """Of the named fault against each other label, on average."""
         fits = {n: each.log_prior - coalitions @ each.costs for n, each in self.hypotheses.items()}
-        return fits.pop(self.label) - np.logaddexp.reduce(list(fits.values()))
+        return fits.pop(self.label) - np.mean(list(fits.values()), axis=0)
 
     def departure(self, coalitions: np.ndarray) -> np.ndarray:
         """The readings' distance from the unit's normal."""

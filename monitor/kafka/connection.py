@@ -2,17 +2,12 @@
 
 import re
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import AIOKafkaConnection, create_conn
-from aiokafka.errors import KafkaError
 
 from monitor.errors import InputError
 from monitor.kafka import headers, topics
@@ -131,17 +126,6 @@ class Connection:
         """The keyword arguments that any aiokafka client needs."""
         return {"bootstrap_servers": self.servers, "client_id": "corewatch", **self.security}
 
-    def producer(self, **settings: Any) -> AIOKafkaProducer:
-        """A producer whose retries neither repeat nor reorder. Start it with `async with`."""
-        defaults = {"enable_idempotence": True, "max_batch_size": 512 << 10}
-        return AIOKafkaProducer(**self.arguments | defaults | settings)
-
-    def consumer(self, *names: str, committed: bool = True, **settings: Any) -> AIOKafkaConsumer:
-        """A consumer that starts at the beginning, and sees no alert that was rolled back."""
-        isolation = "read_committed" if committed else "read_uncommitted"
-        defaults = {"isolation_level": isolation, "auto_offset_reset": "earliest"}
-        return AIOKafkaConsumer(*map(self.topic, names), **self.arguments | defaults | settings)
-
     async def connect(self, address: Address) -> AIOKafkaConnection:
         return await create_conn(
             *address, client_id="corewatch", request_timeout_ms=REQUEST_TIMEOUT_MS, **self.security
@@ -166,39 +150,3 @@ class Connection:
         """Give every topic as many partitions as the snapshots have, and return that number."""
         async with self.cluster(*topics.TOPICS) as cluster:
             return await topics.provide(cluster, partitions, level=True)
-
-    @asynccontextmanager
-    async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
-        admin = AIOKafkaAdminClient(**self.arguments)
-        try:
-            await admin.start()
-            yield admin
-        except (KafkaError, TimeoutError) as error:
-            cause = str(error) or "no answer"
-            raise InputError(f"cannot set up the topics at {self.broker}: {cause}") from error
-        finally:
-            await admin.close()
-
-    async def extent(self, topic: str, partition: int) -> tuple[int, int]:
-        """A partition's first offset and its end, which lies past any open transaction."""
-        place = TopicPartition(self.topic(topic), partition)
-        async with self.consumer(committed=False) as consumer:
-            starts = await consumer.beginning_offsets([place])
-            return starts[place], (await consumer.end_offsets([place]))[place]
-
-    async def read(
-        self, topic: str, partition: int, start: int = 0, end: int | None = None, **settings: Any
-    ) -> AsyncGenerator[list[ConsumerRecord], None]:
-        """One partition's records from offset `start` to before `end`, or else the present end."""
-        place = TopicPartition(self.topic(topic), partition)
-        if end is None:
-            _, end = await self.extent(topic, partition)
-        if start >= end:
-            return
-        async with self.consumer(fetch_max_wait_ms=50, **settings) as consumer:
-            consumer.assign([place])
-            consumer.seek(place, start)
-            while await consumer.position(place) < end:
-                fetched = await consumer.getmany(timeout_ms=50, max_records=1000)
-                if records := [each for each in fetched.get(place, ()) if each.offset < end]:
-                    yield records

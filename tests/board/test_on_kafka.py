@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.board.running import call, corewatch, served, wait_for
+from tools import clients
 from tools.broker import Broker
 from tools.workers import Worker, until
 
@@ -34,7 +35,7 @@ async def replay_through_two_workers(connection):
 
         assert min(await until(done, "every assessment")) > 0
         assert [await worker.stop() for worker in (first, second)] == [0, 0]
-    async with connection.producer() as producer:
+    async with clients.producer(connection) as producer:
         for topic in ("snapshots", "assessments", "alerts", "actions"):
             await producer.send_and_wait(connection.topic(topic), b"\xff{", b"junk")
 

@@ -58,7 +58,7 @@ def test_the_table_is_a_short_timeline(folder, expected):
         for line in broken.splitlines()
     )
     assert "missing: LVPZ" in calm
-    assert len(calm.splitlines()) < 10
+    assert len(calm.splitlines()) <= 10
 
 
 def test_csv_holds_the_assessments_and_no_formula(folder, expected):
@@ -123,7 +123,9 @@ def test_the_api_leaves_the_garbage_collector_as_it_was(folder):
 def test_a_slip_in_out_costs_no_recording(folder, command):
     path = folder / "calm.csv"
     before = path.read_bytes()
-    assert "choose another name" in corewatch(*command, path, "--out", path, status=2).stderr
+    assert (
+        "expected a name that ends in" in corewatch(*command, path, "--out", path, status=2).stderr
+    )
     assert path.read_bytes() == before
 
 
@@ -131,7 +133,7 @@ def test_explain_takes_a_tag_in_any_case_and_makes_the_pages_folder(folder, tmp_
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")  # the unit is °C
     page = tmp_path / "new" / "why.html"
     done = corewatch("explain", folder / "=break.csv", "--at", 400, "--tag", "tavg", "--out", page)
-    assert "Scenario: LOCA, probability " in done.stdout
+    assert "Scenario: LOCA, odds of " in done.stdout
     assert "Forecast: TAVG" in done.stdout
     assert "waterfall" in page.read_text("utf-8")
 

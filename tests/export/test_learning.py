@@ -70,7 +70,7 @@ def test_evaluate_gives_a_row_for_each_bundle_and_run_and_adds_no_noise(learnt, 
     write(tmp_path / "false.csv", reactor.falsified(readings, end - 5, reactor.RODS))
     manifest = tmp_path / "manifest.csv"
     manifest.write_text(f"file,scenario,onset\ngood.csv,normal,\nfalse.csv,replayed,{end}\n")
-    table = corewatch.evaluate(manifest, bundle=[learnt, f"{learnt}/"], noise=False)
+    table = corewatch.evaluate(manifest, bundle=[learnt, learnt / "../bundle"], noise=False)
     rows = table.filter(condition="as recorded").to_dicts()
     assert [each["run"] for each in rows] == ["good.csv", "false.csv"] * 2
     assert rows[0]["false_alarm_rate"] < 0.01 < 0.9 < rows[1]["detection_rate"]

@@ -37,7 +37,7 @@ def test_a_leak_on_a_sites_feed(bundle, engine, seed, every_s):
     faults = [FaultStep(1800, "LOCA", 20)]
     script = Script(1, duration_s=2400, field=True, every_s=every_s, faults=faults)
     feed = Stage(bundle).perform(script, seed).snapshots(bundle.plant)
-    results = engine.fresh().assess(feed[:: int(every_s // 10) or 1])
+    results = engine.fresh().assess(feed)
     assert [each for each in changes(results, "scenario") if each[1] != "unknown"] == [
         ("raised", "LOCA")
     ]

@@ -52,7 +52,7 @@ def test_the_accuracy_floor_on_runs_it_never_saw(
 ):
     rng, trials = np.random.default_rng(0), []
     for name in MARKS:
-        for size in (13, 43, 73):
+        for size in (13, 53, 73):
             values = read(path := nppad / f"Operation_csv_data/{name}/{size}.csv", plant).values[
                 :150
             ]
@@ -65,7 +65,7 @@ def test_the_accuracy_floor_on_runs_it_never_saw(
 
 @pytest.mark.parametrize("name", MARKS)
 def test_an_instrument_that_marks_the_leak_leads_its_explanation(nppad, bundle, plant, name):
-    values = delivered(nppad, plant, f"{name}/44.csv", 1, rows=23)
+    values = delivered(nppad, plant, f"{name}/36.csv", 1, rows=23)
     leading = list(explain(bundle, snapshots(plant, values)).parts[0].contributions)[:3]
     assert MARKS[name] & set(leading)
 

@@ -114,6 +114,6 @@ def test_the_built_in_rules_go_only_where_their_instruments_and_units_are(plant)
 
     other = site_with(tuple(replace(each, unit="other") for each in plant.instruments))
     assert other.plant.safety_functions == other.barriers == ()
-    near = site_with(tuple(each for each in plant.instruments if each.tag != "NSGB"))
+    near = site_with(tuple(each for each in plant.instruments if each.tag != "TCB"))
     assert len(near.plant.safety_functions) == 5
     assert len(near.barriers) == 3

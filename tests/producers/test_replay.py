@@ -19,6 +19,7 @@ from producers.simulation.injection import Degradation, Failure, parse_drill, pa
 from producers.simulation.stage import Stage
 from tests.corewatch.program import PROGRAM, corewatch
 from tests.producers.small import PLANT, same
+from tools import clients
 from tools.traffic import records_of
 
 INTACT = Degradation(PLANT)
@@ -138,7 +139,7 @@ def test_files_and_drills_reach_the_broker(connection, tmp_path):
 def test_an_interrupted_loop_ends_its_runs(connection):
     async def first_record():
         await connection.create_topics()
-        async with connection.consumer("snapshots") as consumer:
+        async with clients.consumer(connection) as consumer:
             await asyncio.wait_for(consumer.getone(), 120)
 
     options = ["replay", "--loop", "--drill", "normal", "--drill", "normal", "--unit", "u"]

@@ -47,6 +47,8 @@ class Network:
         early = np.abs(self.courses.means[bounds[:, 0], min(6, len(tables["ages"]) - 1)])
         gentle = (early > TOLERANCE.violent).mean(axis=1) < 1 / 3
         self.additive = [each for each in self.families if gentle[each]]
+        # What ends in another normal state is told from a manoeuvre only by its speed.
+        self.settles = np.array([False, *(each.settles for each in plant.scenarios)])
         self.stops = plant.to_levels(plant.stops).astype(np.float32)
         self.no_change = np.zeros(len(plant.tags), np.float32)
         self.growth = np.where(plant.relative, plant.noise, 0).astype(np.float32)

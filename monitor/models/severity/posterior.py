@@ -188,6 +188,8 @@ class Posterior:
 
     def fitted(self, candidate: Candidate, variant: int) -> Candidate:
         network, families = self.network, candidate.families
+        if families and network.settles[self.labels(candidate)].all():
+            variant = min(variant, SIMILAR)
         parameters, variances = candidate.parameters.copy(), np.empty(len(candidate.parameters))
         if families:
             given = network.courses, self.seen, self._covariance(variant), np.array(families)

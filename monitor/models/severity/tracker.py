@@ -28,7 +28,7 @@ from monitor.models.severity.misfit import Fit
 from monitor.models.severity.network import Network
 from monitor.models.severity.posterior import MOVING, SIMILAR, VARIANTS, Posterior, one_fault
 from monitor.models.severity.transient import Transient
-from monitor.models.verdict import Verdict
+from monitor.models.verdict import Finding, Verdict
 from monitor.plant import Plant
 
 FIRST_AGES = np.geomspace(1, 500, 24)  # ticks; of a fault that was there when a unit was first seen
@@ -77,8 +77,9 @@ class Tracker:
             posterior, fit = self._search_widely(posterior, fit, now)
         transient.candidates = posterior.candidates
         transient.verdict = verdict = self._verdict(posterior, fit, now)
+        off_course = any(each is transient.proven for each in verdict.faults) or verdict.misfit > 1
         self._prove(posterior, verdict, fit)
-        return self._outcome(posterior, verdict, now)
+        return self._outcome(posterior, verdict, now, off_course)
 
     def next_look(self, transient: Transient, former: Verdict | None, news: bool) -> int:
         """Slices lengthen with age, but a change of mind is looked at again at once."""
@@ -147,18 +148,18 @@ class Tracker:
             posterior.consider_no_fault()
             posterior.search(network.families, moments)
             fit = posterior.fit()
-        if self._strained(posterior, fit) and posterior.leader.families:
+        if self._strained(posterior, fit) and (posterior.leader.families or transient.named):
             misfit = self._misfit(transient, fit)
             wanted = min(1, 0.7 * misfit) if misfit > tuning.STRAIN else tuning.STRAIN
-            attempts = self._with_second_fault, self._grown, self._with_motion
-            for attempt in attempts if self._adds_up(posterior, fit) else attempts[1:2]:
+            attempts = self._grown, self._with_second_fault, self._with_motion
+            for attempt in attempts if self._adds_up(posterior, fit) else attempts[:1]:
                 before = posterior.candidates
                 other = attempt(posterior, moments, now)
-                if other and self._misfit(transient, better := other.fit()) < wanted:
+                if other and self._misfit(other.transient, better := other.fit()) < wanted:
                     posterior, fit = other, better
                     if other.transient is not transient:
                         transient.keep(slice(-len(other.seen.ticks), None))
-                        other.transient = transient
+                        other.transient, transient.proven = transient, transient.named
                     break
                 posterior.candidates = before
                 posterior.refit()
@@ -170,6 +171,8 @@ class Tracker:
     def _adds_up(self, posterior: Posterior, fit: Fit) -> bool:
         """Courses do so while the plant answers in proportion, which its first event ends."""
         transient = posterior.transient
+        if not posterior.leader.families:
+            return False
         if fit.violent and self._turn:
             values = self.plant.from_levels((transient.baseline + transient.latest()).astype(float))
             if self._turn(values[None])[0] == TRUE:
@@ -206,18 +209,19 @@ class Tracker:
     ) -> Posterior | None:
         """A leak that has grown looks, of late, like a larger one that began later."""
         transient, network = posterior.transient, self.network
-        if not (transient.proven and transient.proven.size) or len(posterior.leader.families) > 1:
+        named = transient.named
+        if not (named and named.size) or len(posterior.leader.families) > 1:
             return None
-        label = transient.proven.label
-        recent = replace(transient, candidates=[])
+        label = named.label
+        recent = replace(transient, candidates=[], proven=named)
         recent.keep(slice(-3, None))
         other = self.posterior(recent, now)
         other.refit()
-        ages = (now.tick - transient.proven.onset) * np.geomspace(0.05, 1, 12)
+        ages = (now.tick - named.onset) * np.geomspace(0.05, 1, 12)
         other.search([f for f in network.families if network.labels[f] == label], now.tick - ages)
         other.candidates = [each for each in other.candidates if each.families]
         grown = other.candidates and other.finding(label, 1).size
-        return other if grown and grown[0] > transient.proven.size[2] else None
+        return other if grown and grown[0] > named.size[2] else None
 
     def _misfit(self, transient: Transient, fit: Fit) -> float:
         """Until a name is proven, it has to explain the whole course."""
@@ -239,9 +243,8 @@ class Tracker:
         likeliest = int(probabilities.argmax())
         named = [each + 1 for each in present] or [likeliest] * (0 < likeliest < self.unknown)
         faults = [posterior.finding(label, float(probabilities[label])) for label in named]
-        if proven:  # a misfit would spoil its size, and growth its onset
-            own = lambda new: replace(new, onset=proven.onset) if misfit <= 1 else proven  # noqa: E731
-            faults = [own(each) if each.label == proven.label else each for each in faults]
+        if proven:
+            faults = [_revised(proven, e, misfit) if e.label == proven.label else e for e in faults]
         faults.sort(key=lambda each: (-self.urgency[each.label], each.onset))
 
         age_s = (now.tick - transient.opened) * self.plant.period_s
@@ -271,7 +274,9 @@ class Tracker:
             misfit,
             undecided=bool(plain and probabilities[1:-1].sum() > len(sure) + tuning.SURE),
             unexplained=bool(proven) and misfit > 1 and not fit.violent,
-            familiar=misfit <= 1 and trained and not (elsewhere and transient.has_baseline),
+            familiar=misfit <= (tuning.VIOLENT_MISFIT if fit.violent else 1)
+            and trained
+            and not (elsewhere and transient.has_baseline),
             mismatch=VARIANTS[leader.variant].gain,
             has_baseline=transient.has_baseline,
         )
@@ -284,20 +289,26 @@ class Tracker:
         else:
             age_s = (transient.sliced - transient.opened) * self.plant.period_s
             ripe = age_s >= tuning.PROVEN_S / (4 if fit.violent else 1)
-            if not (first and ripe and first.label in verdict.sure):
+            if not (first and first.label in verdict.sure):
                 return
-        transient.proven = first
+            transient.named = first
+            if not ripe:
+                return
+        transient.named = transient.proven = first
         holders = [each for each in transient.candidates if first.label in posterior.labels(each)]
         transient.candidates = holders
 
-    def _outcome(self, posterior: Posterior, verdict: Verdict, now: Observation) -> Outcome:
+    def _outcome(
+        self, posterior: Posterior, verdict: Verdict, now: Observation, off_course: bool
+    ) -> Outcome:
         transient, period_s = posterior.transient, self.plant.period_s
         if verdict.probabilities[0] > tuning.LIKELY:
             moving = posterior.leader.variant in MOVING
             moved = np.abs(transient.changes[-1]) > tuning.MOVED * scatter(now.table)
             # Little movement may be a fault's beginning, which a moving normal would swallow.
             slight = moving and np.count_nonzero(moved) < tuning.MOVERS
-            plausible = verdict.probabilities[1:-1].sum() > math.exp(-tuning.PLAUSIBLE)
+            rivals = verdict.probabilities[:-1] * ~(self.network.settles & moving)
+            plausible = rivals[1:].sum() > math.exp(-tuning.PLAUSIBLE)
             watched_s = (now.tick - transient.last_normal) * period_s
             if watched_s < (
                 tuning.PATIENCE_S if plausible else slight * tuning.LEARNING.settling_s
@@ -310,7 +321,7 @@ class Tracker:
             and not verdict.unexplained
         )
         settles &= (now.tick - transient.opened) * period_s >= tuning.SETTLED_S
-        if not ((settles or verdict.misfit > 1) and self._steady(transient, now, settles)):
+        if not ((settles or off_course) and self._steady(transient, now, settles)):
             transient.recovered = None
         elif transient.recovered is None:
             transient.recovered = now.tick
@@ -327,6 +338,12 @@ class Tracker:
         slack = np.hypot(transient.baseline_error, scatter(now.table)) * tuning.TOLERANCE.errors
         strays = np.abs(change - moved) > slack + tuning.TOLERANCE.share * np.abs(moved)
         return strays.sum() + strays[self.network.believed].any() <= 1
+
+
+def _revised(proven: Finding, new: Finding, misfit: float) -> Finding:
+    """A misfit would spoil its size, and growth its onset. A leak that is stopped was no smaller."""
+    stopped = proven.size and new.size and new.size[0] < tuning.STOPPED * proven.size[0]
+    return proven if misfit > 1 or stopped else replace(new, onset=proven.onset)
 
 
 def onsets(transient: Transient, latest: int) -> np.ndarray:

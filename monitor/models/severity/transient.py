@@ -43,6 +43,7 @@ class Transient(Struct):
     sliced: int  # the newest tick in a slice
     candidates: list[Candidate] = []  # best first
     verdict: Verdict | None = None
+    named: Finding | None = None  # the fault that was last sure
     proven: Finding | None = None  # the fault that has earned its name for good
     next_search: int = 0
     searches: int = 0  # in vain, one after another
