@@ -24,6 +24,7 @@ from monitor.history.recording import as_csv
 from monitor.history.retelling import Choice
 from monitor.messages import Action
 from monitor.reports.debrief.report import report
+from monitor.reports.page import PLOTLY
 from monitor.reports.thresholds import thresholds
 
 STATIC = Path(__file__).parent / "static"
@@ -57,6 +58,7 @@ class Board:
         app.add_routes(
             [
                 *(web.get(path, _page) for path in guard.PAGES),
+                web.get("/static/plotly.js", _plotly),
                 web.static("/static", STATIC),
                 web.get("/api/v1/plant", self._plant),
                 web.get("/api/v1/fleet", self._fleet),
@@ -165,3 +167,7 @@ class Board:
 
 async def _page(_: web.Request) -> web.StreamResponse:
     return web.FileResponse(STATIC / "index.html")
+
+
+async def _plotly(_: web.Request) -> web.StreamResponse:
+    return web.FileResponse(str(PLOTLY))

@@ -121,11 +121,6 @@ class Connection:
             "sasl_oauth_token_provider": self._tokens,
         }
 
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """The keyword arguments that any aiokafka client needs."""
-        return {"bootstrap_servers": self.servers, "client_id": "corewatch", **self.security}
-
     async def connect(self, address: Address) -> AIOKafkaConnection:
         return await create_conn(
             *address, client_id="corewatch", request_timeout_ms=REQUEST_TIMEOUT_MS, **self.security

@@ -276,6 +276,10 @@ def learn(
             if step == step:  # the finest step, forgotten while the gauge repeats itself
                 wider = min(table[DEADBAND, i] + 0.02, tuning.deadband)
                 table[DEADBAND, i] = min(abs(step), table[DEADBAND, i]) if step else wider
+            lead = table[OFFSET, i] - table[ANCHOR, i]
+            if doubted[unit, i] and lead * miss > 0 and abs(lead) < 2 * tuning.drift:
+                table[OFFSET, i] -= lead  # it was drifting already
+                table[NORMAL, i] -= lead
             if doubted[unit, i] or not (healthy[unit] and miss == miss):
                 continue
             variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3

@@ -141,3 +141,13 @@ def test_explain_takes_a_tag_in_any_case_and_makes_the_pages_folder(folder, tmp_
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, corewatch; assert not {'numpy', 'polars'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_threshold_in_the_sites_file_takes_effect(folder, tmp_path):
+    settings = corewatch("site").stdout
+    (site := tmp_path / "site.toml").write_text(
+        settings.replace("PWNT > 109", "PWNT > 90"), "utf-8"
+    )
+    for options, status in (([], "green"), (["--site", site], "yellow")):
+        lines = corewatch("assess", folder / "calm.csv", "--format", "jsonl", *options).stdout
+        assert json.loads(lines.splitlines()[-1])["safety"]["subcriticality"] == status

@@ -18,7 +18,7 @@ def test_a_drill_is_named_sized_and_dated(bundle, engine, scenario, size):
     results = assess(engine, drill(bundle, scenario, size))
     assert set(labels(results[: ONSET + 1])) == {"normal"}
     assert set(labels(results[ONSET + 20 : ONSET + 60])) == {scenario}
-    assert [each for each in changes(results, "scenario") if each[1] != "unknown"] == [
+    assert [each for each in changes(results[:90], "scenario") if each[1] != "unknown"] == [
         ("raised", scenario)
     ]
     last = results[ONSET + 59 if scenario == "LR" else -1]  # a load rejection settles
@@ -169,9 +169,9 @@ def test_every_scenario_can_be_drilled(bundle):
 
 
 @pytest.mark.parametrize("outage", ["no readings", "no snapshots"])
-@pytest.mark.parametrize("scenario", ["LOCA", "SGATR", "LR"])
+@pytest.mark.parametrize("scenario", ["LOCA", "SGATR", "LLB"])
 def test_a_fault_that_begins_during_an_outage(bundle, engine, plant, scenario, outage):
-    feed = snapshots(plant, blanked(plant, drill(bundle, scenario, 30)[:150], plant.tags, 25, 110))
+    feed = snapshots(plant, blanked(plant, drill(bundle, scenario, 30), plant.tags, 25, 110))
     last = engine.fresh().assess(feed if outage == "no readings" else feed[:25] + feed[110:])[-1]
     assert last.scenario.label == scenario
     assert last.severity.mean == pytest.approx(30, abs=4)

@@ -140,6 +140,7 @@ def test_an_interrupted_loop_ends_its_runs(connection):
     async def first_record():
         await connection.create_topics()
         async with clients.consumer(connection) as consumer:
+            consumer.subscribe([connection.topic("snapshots")])
             await asyncio.wait_for(consumer.getone(), 120)
 
     options = ["replay", "--loop", "--drill", "normal", "--drill", "normal", "--unit", "u"]

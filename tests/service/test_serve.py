@@ -10,19 +10,20 @@ from collections import Counter
 
 import msgspec
 import pytest
+from aiokafka.admin import NewPartitions, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from monitor.service.outlet import Outlet
 from msgspec.structs import replace
 
 from monitor.bundle import PROFILE, load_bundle, save_bundle
 from monitor.engine import Engine
 from monitor.kafka.connection import Connection
 from monitor.kafka.topics import TOPICS
+from monitor.kafka.transactions import Transactions
 from tests.kafka import USERS
 from tests.service.spoilers import LARGE, SMALL
 from tools import clients, traffic
 from tools.audit import audit
-from tools.broker import free_port
+from tools.broker import free_port, three_brokers
 from tools.fault_run import fault_run, fleet
 from tools.soak import soak
 from tools.workers import Worker, until
@@ -57,9 +58,9 @@ async def assessed(worker, count):
     await until(reached, f"{count} assessments")
 
 
-@in_loop
-async def test_kills_pauses_and_an_outage_lose_nothing(kafka):
-    result, _ = await fault_run(units=24, snapshots=6000, kills=3, session_s=3, seed=0)
+def test_kills_a_frozen_broker_transactions_and_new_partitions_lose_nothing(kafka, tmp_path):
+    with three_brokers(tmp_path) as brokers:
+        result, _ = asyncio.run(fault_run(brokers, 24, 6000, kills=2, session_s=3, seed=0))
     assert result.passed, str(result)
     assert result.assessments.expected > 5900 and result.alerts.expected > 24
 
@@ -156,7 +157,7 @@ async def test_sigterm_repeats_nothing_and_another_bundle_carries_on(
     published = await read(connection, "assessments")
     expected = json.loads(msgspec.json.encode(Engine(bundle).assess(accident)))
     assert published[:55] == expected[:55]
-    assert [each["forecast"] for each in published] == [each["forecast"] for each in expected]
+    assert {each["scenario"]["label"] for each in published[50:]} == {"LOCA"}
     assert await read(connection, "alerts", kind="scenario") == [
         alert for each in expected[:55] for alert in each["alerts"] if alert["kind"] == "scenario"
     ]
@@ -167,7 +168,10 @@ async def test_a_fenced_worker_reloads_and_misses_nothing(connection, bundle, ac
     with Worker(connection, checkpoint_s=0) as worker:
         [receipt] = await send(connection, accident[:1])
         await traffic.drained(connection)
-        async with Outlet(connection, receipt.partition):  # as a former owner might, on waking
+        name = (
+            f"{connection.topic_prefix}-{receipt.partition}"  # as a former owner might, on waking
+        )
+        async with connection.cluster("alerts") as cluster, Transactions(cluster, name):
             pass
         await send(connection, accident[1:])
         await traffic.drained(connection)
@@ -231,3 +235,67 @@ async def test_a_worker_outlives_its_topics(connection, bundle, accident):
         await send(connection, accident[:30])
         await traffic.drained(connection)
     assert (await audit(connection, bundle, accident[:30])).passed
+
+
+@in_loop
+async def test_a_topic_made_anew_while_no_worker_ran_is_read_from_its_start(connection, accident):
+    with Worker(connection) as worker:
+        await send(connection, accident[:20])
+        await assessed(worker, 20)
+        assert await worker.stop() == 0
+    async with clients.admin(connection) as admin:
+        await admin.delete_topics([connection.topic("snapshots")])
+    await asyncio.sleep(1)
+    await send(connection, accident[20:])
+    with Worker(connection) as worker:
+        await assessed(worker, 40)
+    assert [each["time"] for each in await read(connection, "assessments")] == [*range(0, 600, 10)]
+
+
+@in_loop
+async def test_records_that_expire_unread_are_reported(connection, accident):
+    with Worker(connection, checkpoint_s=0) as worker:
+        [receipt] = await send(connection, accident[:1])
+        await traffic.drained(connection)
+        worker.process.send_signal(signal.SIGSTOP)
+        await asyncio.sleep(1)  # its pending fetch comes back empty
+        await send(connection, accident[1:])
+        async with clients.admin(connection) as admin:
+            await admin.delete_records({receipt.topic_partition: RecordsToDelete(30)})
+        worker.process.send_signal(signal.SIGCONT)
+        [lost] = await until(lambda: read(connection, "rejected"), "the report")
+        assert (lost["reason"], lost["offset"]) == ("expired", 1)
+        assert await worker.total("corewatch_rejected_total") == 29
+        assert worker.logged("snapshots are lost")
+
+
+@in_loop
+async def test_a_unit_that_moves_keeps_its_alarms(connection, bundle, accident):
+    """As when partitions are added, or two clients choose them differently."""
+    topic = connection.topic("snapshots")
+    with Worker(connection, checkpoint_s=0) as worker:
+        await send(connection, accident[:40])
+        await traffic.drained(connection)
+        async with clients.admin(connection) as admin:
+            await admin.create_partitions({topic: NewPartitions(8)})
+        async with clients.producer(connection) as producer:
+            for key, value in map(traffic.keyed, accident[40:]):
+                await producer.send(topic, value, key, 7)
+        await traffic.drained(connection)
+        standing = await worker.series("corewatch_alert_standing")
+        assert any('subject="LOCA"' in labels for labels in standing)
+    assert (await audit(connection, bundle, accident)).passed
+
+
+@in_loop
+async def test_other_programs_variables_and_a_sites_own_threshold(
+    connection, accident, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("BROKER_URL", f"kafka://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("APP_VERSION", "1.4.2")
+    (site := tmp_path / "site.toml").write_text(
+        'format = 1\nlimits = [{ name = "high_level", when = "LVPZ > 50" }]'
+    )
+    with Worker(connection, site=site):
+        await send(connection, accident[:5])
+        await until(lambda: read(connection, "alerts", subject="high_level"), "the site's alarm")

@@ -152,7 +152,8 @@ class Tracker:
             misfit = self._misfit(transient, fit)
             wanted = min(1, 0.7 * misfit) if misfit > tuning.STRAIN else tuning.STRAIN
             attempts = self._grown, self._with_second_fault, self._with_motion
-            for attempt in attempts if self._adds_up(posterior, fit) else attempts[:1]:
+            drifted = fit.violent and misfit < tuning.VIOLENT_MISFIT
+            for attempt in attempts[drifted : 3 if self._adds_up(posterior, fit) else 1]:
                 before = posterior.candidates
                 other = attempt(posterior, moments, now)
                 if other and self._misfit(other.transient, better := other.fit()) < wanted:
@@ -337,6 +338,9 @@ class Tracker:
             moved = self.normal.nearest(start + change) - start
         slack = np.hypot(transient.baseline_error, scatter(now.table)) * tuning.TOLERANCE.errors
         strays = np.abs(change - moved) > slack + tuning.TOLERANCE.share * np.abs(moved)
+        signs = np.count_nonzero((np.abs(transient.changes) > slack).any(axis=0))
+        if np.count_nonzero(strays & (lost := np.isinf(transient.noise[-1]))) < signs / 4:
+            strays &= ~lost  # a few that are dead hide no recovery
         return strays.sum() + strays[self.network.believed].any() <= 1
 
 
