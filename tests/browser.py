@@ -6,7 +6,7 @@ import pytest
 
 from tests.needs import need
 
-PATIENCE_MS = 240_000
+PATIENCE_MS = 90_000
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 
 

@@ -1,5 +1,6 @@
 """Synthetic snapshots for a worker, and what it made of them."""
 
+import asyncio
 import random
 from collections.abc import AsyncIterator, Iterable
 
@@ -60,6 +61,7 @@ async def records_of(
     """All that the topic holds now, as another client reads it, one partition after another."""
     ends = await ends_of(connection, topic, committed)
     async with clients.consumer(connection, committed, fetch_max_wait_ms=20) as consumer:
+        await asyncio.sleep(0)  # aiokafka cannot stop a consumer whose tasks have not yet run
         for place, end in ends.items():
             consumer.assign([place])
             while end and await consumer.position(place) < end:

@@ -83,7 +83,7 @@ class Board:
                 "barriers": [] if trainee else site.barriers,
                 "absent": site.absent,
                 "bundle": self.bundle.id,
-                "diagnoses": self.bundle.has("tagger") and not trainee,
+                "diagnoses": self.bundle.has("network") and not trainee,
                 "exercise": "exercise" in request.app.router and not trainee,
                 "trainee": trainee,
             }

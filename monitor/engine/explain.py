@@ -107,7 +107,7 @@ def _contrast(moment: Moment) -> Contrast | None:
     return Contrast(
         plant.labels[moment.label],
         plant.labels[label],
-        own.candidate.score - rival.candidate.score,
+        float(own.candidate.score - rival.candidate.score),
         sorted(witnesses, key=lambda each: -abs(each.log_odds)),
     )
 

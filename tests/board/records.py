@@ -1,5 +1,9 @@
 """Records as a worker would publish them, so that these tests do not depend on any model."""
 
+from monitor.board.api import Board
+from monitor.board.archive import Archive
+from monitor.board.fleet import Fleet
+from monitor.history.sources import Memory
 from monitor.messages import (
     Alert,
     Assessment,
@@ -9,6 +13,15 @@ from monitor.messages import (
     Snapshot,
     alert_id,
 )
+from monitor.site import load_site
+
+
+def fleet_of(plant, stale_s=30, **options):
+    return Fleet(load_site(None, plant), stale_s, **options)
+
+
+def board_of(bundle, fleet, clock=lambda: 0):
+    return Board(bundle, Archive(fleet, Memory()), clock=clock)
 
 
 def snapshot(unit="u", time=0.0, run="r", last=False, **values):
@@ -37,9 +50,15 @@ def alert(unit="u", subject="LOCA", priority="high", time=0.0, kind="scenario", 
     return Alert(name, unit, run, time, kind, subject, "raised", priority, message, **fields)
 
 
+def said(fleet, record, at=0.0):
+    """An assessment, after the snapshot that it is of."""
+    fleet.take(snapshot(record.unit, record.time, record.run, record.last), at)
+    fleet.take(record, at)
+
+
 def alarmed(fleet, unit="u", at=0.0, priority="high", **fields):
     """Give the unit a loss of coolant with its alarm, and return the alarm."""
-    raised = alert(unit, priority=priority)
+    raised = alert(unit, priority=priority, run=fields.get("run", "r"))
     fleet.take(raised, at)
-    fleet.take(assessment(unit, label="LOCA", alerts=[raised], **fields), at)
+    said(fleet, assessment(unit, label="LOCA", alerts=[raised], **fields), at)
     return raised

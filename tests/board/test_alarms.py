@@ -4,25 +4,25 @@ import pytest
 from msgspec.structs import replace
 
 from monitor.board import actions
-from monitor.board.alarms import act, entries
-from monitor.board.fleet import Fleet
-from monitor.board.summary import overview
-from tests.board.records import alarmed, alert, assessment
+from monitor.board.orders import Order, records
+from monitor.board.summary import look, overview
+from tests.board.records import alarmed, alert, assessment, fleet_of
 
 
 @pytest.fixture
 def fleet(plant):
-    return Fleet(plant, stale_after_s=1e9)
+    return fleet_of(plant, 1e9)
 
 
 def do(fleet, verb, raised, now=0, seconds=None, who="A"):
-    action = act(fleet.units["u"].alarms[raised.id], verb, who, now, seconds)
+    order = Order(verb, who, "u", alarms=[raised.id], seconds=seconds)
+    [action] = records(order, look(fleet, fleet.units["u"], now), now, trainee=False)
     fleet.actions.add(action)
     return action
 
 
 def states(fleet, now=0):
-    return [each.state for each in entries(fleet.units["u"], fleet.actions, now)]
+    return [each.state for each in look(fleet, fleet.units["u"], now).alarms]
 
 
 def test_acknowledged_then_cleared(fleet):
@@ -30,7 +30,7 @@ def test_acknowledged_then_cleared(fleet):
     assert states(fleet) == ["unacknowledged"]
     do(fleet, "acknowledge", raised, now=5)
     do(fleet, "acknowledge", raised, now=6, who="B")
-    (entry,) = entries(fleet.units["u"], fleet.actions, 7)
+    (entry,) = look(fleet, fleet.units["u"], 7).alarms
     assert (entry.state, entry.acknowledged.who, entry.acknowledged.at) == ("acknowledged", "A", 5)
     assert overview(fleet, 7).units[0].status == "high"
     fleet.take(replace(raised, state="cleared"), 8)
@@ -87,5 +87,4 @@ def test_the_log_takes_each_record_once_and_is_bounded(fleet, monkeypatch):
     assert states(fleet) == ["unacknowledged"]
     for now in (1, 2):
         do(fleet, "acknowledge", raised, now)
-    assert [each.at for each in fleet.actions.recent("u", 9)] == [2, 1, 0]
-    assert fleet.actions.recent("other", 9) == []
+    assert [each.at for each in fleet.actions] == [1, 0, 0]  # a second acknowledgement is no news

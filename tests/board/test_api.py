@@ -1,10 +1,9 @@
 import pytest
 
-from monitor.board.api import MAX_BODY, Board
-from monitor.board.fleet import Fleet
-from monitor.board.guard import token_for
+from monitor.board.api import MAX_BODY
+from monitor.board.guard import Tokens, tokens_for
 from monitor.errors import InputError
-from tests.board.records import alarmed, alert, snapshot
+from tests.board.records import alarmed, alert, board_of, fleet_of, snapshot
 from tests.board.running import call, threaded
 
 TOKEN = "sixteen-or-more-characters"
@@ -13,14 +12,14 @@ ORDER = {"action": "acknowledge", "unit": "u", "alarms": [alert().id], "who": "A
 
 @pytest.fixture
 def board(bundle):
-    fleet = Fleet(bundle.plant, 30)
+    fleet = fleet_of(bundle.plant)
     alarmed(fleet)
-    return Board(bundle, fleet, clock=lambda: 7.0)
+    return board_of(bundle, fleet, lambda: 7.0)
 
 
 @pytest.fixture
 def api(board):
-    with threaded(board.application(None)) as address:
+    with threaded(board.application(Tokens())) as address:
         yield address + "api/v1/"
 
 
@@ -49,8 +48,8 @@ def test_an_action_that_was_not_stored_is_not_shown_as_done(api, board):
         ("unit", None, 400, "name="),
         ("unit?name=v", None, 404, "'v'"),
         ("unit?name=u&tag=Q", None, 400, "'Q'"),
-        ("why?name=u", None, 409, "no readings"),
-        ("actions?limit=-1", None, 400, "'-1'"),
+        ("actions", ORDER | {"run": "former"}, 409, "another run"),
+        ("actions?limit=-1", None, 400, "limit"),
         ("exercise", None, 404, "Not Found"),
         ("actions", b"{", 400, "truncated"),
         ("actions", b"[" * 9000, 400, "Expected `object`"),
@@ -65,7 +64,7 @@ def test_an_action_that_was_not_stored_is_not_shown_as_done(api, board):
 def test_a_bad_request_is_told_why(api, board, path, body, status, words):
     answer = call(api + path, body)
     assert answer[0] == status and words in answer[1]["error"]
-    assert not board.fleet.actions.recent(None, 1)
+    assert not list(board.fleet.actions)
 
 
 def test_any_name_can_be_asked_for(api, board):
@@ -90,7 +89,7 @@ def test_any_name_can_be_asked_for(api, board):
 )
 def test_only_the_boards_own_page_can_act(api, board, headers, status):
     assert call(api + "actions", ORDER, **headers)[0] == status
-    assert len(board.fleet.actions.recent(None, 9)) == (status == 200)
+    assert len(list(board.fleet.actions)) == (status == 200)
 
 
 def test_a_rebound_name_cannot_read_either(api):
@@ -98,10 +97,15 @@ def test_a_rebound_name_cannot_read_either(api):
 
 
 def test_a_token_guards_every_route_that_holds_data(board):
-    app = board.application(TOKEN)
+    app = board.application(Tokens(TOKEN))
     routes = [(each.method, each.resource.canonical) for each in app.router.routes()]
     guarded = [(method, path) for method, path in routes if path.startswith("/api")]
-    assert {path for _, path in set(routes) - set(guarded)} == {"/", "/static", "/static/plotly.js"}
+    assert {path for _, path in set(routes) - set(guarded)} == {
+        "/",
+        "/trainee",
+        "/static",
+        "/static/plotly.js",
+    }
     with threaded(app) as address:
         for method, path in guarded:
             body = ORDER if method == "POST" else None
@@ -114,12 +118,26 @@ def test_a_token_guards_every_route_that_holds_data(board):
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "board.example"])
 def test_beyond_loopback_there_is_always_a_token(host):
-    assert len({token_for(host, None), token_for(host, None)} - {None}) == 2
-    assert token_for(host, TOKEN) == TOKEN
+    assert len({tokens_for(host, None).full, tokens_for(host, None).full} - {None}) == 2
+    assert tokens_for(host, TOKEN).full == TOKEN
     with pytest.raises(InputError, match="16 to 512"):
-        token_for(host, "short")
+        tokens_for(host, "short")
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1", "localhost"])
 def test_loopback_needs_none(host):
-    assert token_for(host, None) is None
+    assert tokens_for(host, None) == Tokens()
+
+
+def test_the_server_withholds_the_answer_from_a_trainee(board):
+    tokens = tokens_for("127.0.0.1", TOKEN, trainees=True)
+    trainee = {"authorization": f"Bearer {tokens.trainee}"}
+    with threaded(board.application(tokens)) as address:
+        api = address + "api/v1/"
+        call(api + "actions", ORDER, authorization=f"Bearer {TOKEN}")
+        for path in ("fleet", "unit?name=u", "actions"):
+            status, answer = call(api + path, **trainee)
+            assert (status, "LOCA" in str(answer), "coolant" in str(answer)) == (200, False, False)
+        for path in ("why?name=u", "history", "debrief?unit=u", "recording?unit=u"):
+            assert call(api + path, **trainee)[0] == 403
+        assert call(api + "actions", ORDER, **trainee)[0] == 404

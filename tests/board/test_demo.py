@@ -6,6 +6,7 @@ from rich.console import Console
 
 from corewatch import terminal
 from corewatch.demo import Demo
+from monitor.board.guard import Tokens
 from monitor.board.summary import overview
 from producers.files.recordings import Recording
 from producers.simulation.drills import drill
@@ -38,9 +39,32 @@ def test_a_pause_raises_no_alarm_but_a_cut_feed_does(demo):
     assert play(demo, 9) == []
     demo.exercise.paused = False
     demo.exercise.connect("u", False)
-    assert [(each.kind, each.state) for each in play(demo, 5)] == [("feed", "raised")]
+    assert [(each.kind, each.state) for each in play(demo, 20)] == [("feed", "raised")]
     demo.exercise.connect("u", True)
     assert [each.state for each in play(demo, 2) if each.kind == "feed"] == ["cleared"]
+
+
+@pytest.mark.long
+def test_the_untouched_demo_doubts_no_instrument(demo):
+    demo.exercise.start_built_in()
+    assert [each.message for each in play(demo, DRILL_ROWS) if each.kind == "sensor"] == []
+
+
+def test_a_stale_unit_stays_stale_when_the_speed_is_lowered(demo):
+    demo.exercise.drill("u", "normal", None)
+    play(demo, 2)
+    now = demo.board.clock() + 60
+    demo.board.clock = lambda: now
+    demo.pace(None, 0.1)
+    assert overview(demo.fleet, now).units[0].feed == "stale"
+
+
+def test_a_recording_that_ends_during_a_cut_feed_ends(demo, bundle):
+    demo.exercise.play("file", Recording("", 10 * np.arange(6.0), drill(bundle, "normal")[:6]))
+    play(demo, 2)
+    demo.exercise.connect("file", False)
+    play(demo, 8)
+    assert overview(demo.fleet, demo.board.clock()).units[0].feed == "ended"
 
 
 def test_an_instrument_fails_from_now_until_it_is_repaired(demo):
@@ -67,7 +91,7 @@ def test_a_drill_starts_again_and_a_recording_ends(demo, bundle):
 
 def test_the_instructors_mistakes_are_named(demo):
     demo.exercise.drill("u", "normal", None)
-    with threaded(demo.application(None)) as address:
+    with threaded(demo.application(Tokens())) as address:
         for path, body, words in [
             ("", {"speed": 0}, "0.01 to 1000"),
             ("/drill", {"unit": "u", "scenario": "flood"}, "'flood'"),

@@ -3,22 +3,22 @@ import math
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from monitor.board.history import History
 from msgspec.structs import replace
 
 from monitor.board import fleet as limits
+from monitor.board import units
 from monitor.board.detail import detail
-from monitor.board.fleet import Fleet
-from monitor.board.summary import overview
+from monitor.board.rows import Rows
+from monitor.board.summary import look, overview
 from monitor.engine import Engine
-from monitor.messages import Assessment, Prognosis, Scenario, Severity
+from monitor.messages import Assessment, Prognosis, Severity
 from monitor.reports.thresholds import thresholds
-from tests.board.records import alarmed, alert, assessment, snapshot
+from tests.board.records import alarmed, alert, assessment, fleet_of, said, snapshot
 
 
 @pytest.fixture
 def fleet(plant):
-    return Fleet(plant, stale_after_s=30, history=50)
+    return fleet_of(plant, history=50)
 
 
 def only(fleet, now=0):
@@ -31,10 +31,15 @@ def feed(fleet, *records, at=0):
         fleet.take(record, at)
 
 
+def shown(fleet, tags=(), now=0):
+    return detail(look(fleet, fleet.units["u"], now), tags, [], now)
+
+
 def test_the_worst_unit_comes_first(fleet):
-    feed(fleet, assessment("a-normal"), assessment("a-ended", last=True), at=100)
-    feed(fleet, assessment("b-suspected", label="LOCA"), at=100)
-    feed(fleet, assessment("c-stale"), at=0)
+    for each in assessment("a-normal"), assessment("a-ended", last=True):
+        said(fleet, each, 100)
+    said(fleet, assessment("b-suspected", label="LOCA"), 100)
+    said(fleet, assessment("c-stale"), 0)
     alarmed(fleet, "a-over", 100, last=True)
     alarmed(fleet, "b-low", 100, "low")
     alarmed(fleet, "d-medium", 100, "medium")
@@ -52,19 +57,19 @@ def test_the_worst_unit_comes_first(fleet):
     [
         ([assessment()], 30, "normal", "Normal operation"),
         ([assessment()], 31, "stale", "No fresh data"),
-        ([assessment(), alert(kind="feed", priority="medium")], 0, "stale", "No fresh data"),
+        ([assessment(), alert("u", "silent", "medium", kind="feed")], 0, "stale", "No fresh data"),
         ([snapshot()], 0, "stale", "No assessment"),
         ([assessment(label="unknown")], 0, "watch", "Cannot be judged"),
         ([assessment(label="TT")], 0, "watch", "Suspected: Turbine trip"),
         ([assessment(safety={"inventory": "unknown"})], 0, "watch", "Inventory is unknown"),
         ([assessment(safety={"inventory": "yellow"})], 0, "watch", "Inventory is yellow"),
         ([assessment(sensors={"P": "stuck"})], 0, "watch", "Instrument P is stuck"),
-        ([assessment(standing=["expired"])], 0, "watch", "An older alarm stands"),
+        ([assessment(standing=["expired"])], 0, "medium", "Older alarms stand (1)"),
         ([assessment(last=True)], 9999, "ended", "Normal operation"),
     ],
 )
 def test_only_fresh_and_whole_data_reads_as_normal(fleet, records, now, status, headline):
-    feed(fleet, *records)
+    feed(fleet, snapshot(), *records)
     assert (only(fleet, now).status, only(fleet, now).headline) == (status, headline)
 
 
@@ -90,9 +95,9 @@ def test_any_order_among_the_topics_gives_the_same_view(plant, turns):
         [assessment(alerts=[stuck]), assessment(time=10), assessment("u", 20, "LOCA", [loca])],
         [stuck, replace(stuck, state="cleared", time=10), loca],
     ]
-    fleet = Fleet(plant, 30)
+    fleet = fleet_of(plant)
     feed(fleet, *(topics[turn].pop(0) for turn in turns))
-    seen = detail(fleet, fleet.units["u"], ["P"], 0)
+    seen = shown(fleet, ["P"])
     assert seen.trends == {"P": [155, 145, 135]}
     assert [(each.subject, each.state) for each in seen.alarms] == [
         ("LOCA", "unacknowledged"),
@@ -109,24 +114,24 @@ def test_a_second_replay_starts_afresh(fleet, first, second):
     assert (only(fleet).status, only(fleet).feed) == ("high", "ended")
     feed(fleet, snapshot(time=10, run=second), assessment(time=10, run=second), at=60)
     assert only(fleet, 60).status == "normal"
-    assert detail(fleet, fleet.units["u"], [], 60).times == [10]
+    assert shown(fleet, now=60).times == [10]
 
 
 def test_a_straggler_or_a_wild_clock_costs_no_history(fleet):
-    feed(fleet, snapshot(run="old"), snapshot(time=10), snapshot(time=5, run="old"))
+    feed(fleet, snapshot(run="old"), snapshot(time=10), snapshot(time=10, run="old"))
     feed(fleet, snapshot(time=1e15), snapshot(time=20), snapshot(time=21), assessment(time=20))
-    assert detail(fleet, fleet.units["u"], [], 0).times == [10, 20]
+    assert shown(fleet).times == [10, 20]
 
 
 @pytest.mark.parametrize("first", ["r", None])
 def test_a_snapshot_without_a_run_continues_the_present_one(fleet, first):
     feed(fleet, snapshot(run=first), snapshot(time=10, run=None), assessment(time=10))
-    assert detail(fleet, fleet.units["u"], [], 0).times == [0, 10]
+    assert shown(fleet).times == [0, 10]
 
 
 def test_readings_come_back_as_they_went_in(fleet):
     feed(fleet, snapshot(P=139.2, LVPZ=None, TAVG=1e308), assessment())
-    readings = detail(fleet, fleet.units["u"], [], 0).readings
+    readings = shown(fleet).readings
     assert (readings["P"], readings["TAVG"]) == (139.2, 1e30)
     assert math.isnan(readings["LVPZ"])
 
@@ -134,29 +139,54 @@ def test_readings_come_back_as_they_went_in(fleet):
 def test_sizes_of_different_scenarios_are_not_one_line(fleet):
     for time, label in enumerate(["FLB", "LOCA", "LOCA"]):
         feed(fleet, assessment("u", time, label, severity=Severity(time, 0, 9)))
-    assert detail(fleet, fleet.units["u"], [], 0).severities["mean"] == [1, 2]
-
-
-def test_an_event_is_not_read_from_a_bad_instrument(fleet):
-    feed(fleet, snapshot(RHRD=-6.15, LVCR=0.0), assessment(sensors={"LVCR": "suspect"}))
-    assert only(fleet).reached == ["Reactor trip"]
+    assert shown(fleet).severities["mean"] == [1, 2]
 
 
 @pytest.mark.parametrize(
-    ("levels", "sensors", "unsure"),
+    ("fields", "reached", "unsure"),
     [
-        ([8, 8, 8], {}, []),
-        ([1, 8, 8], {}, []),  # before the onset
-        ([8, 1, 8], {}, ["Core uncovery"]),
-        ([8, 8, None], {"LVCR": "missing"}, ["Core uncovery"]),
-        ([8, 8, 8], {"LVCR": "stuck"}, ["Core uncovery"]),
-        ([], {}, ["Reactor trip", "Core uncovery"]),
+        ({}, [], []),
+        ({"sensors": {"LVCR": "missing"}}, [], ["Core uncovery"]),
+        ({"sensors": {"LVCR": "missing"}, "happened": ["core_uncovery"]}, ["Core uncovery"], []),
     ],
 )
-def test_an_event_that_may_have_happened_is_not_ruled_out(fleet, levels, sensors, unsure):
-    feed(fleet, *(snapshot(time=10 * n, RHRD=-7.0, LVCR=each) for n, each in enumerate(levels)))
-    feed(fleet, assessment(time=20, scenario=Scenario("LOCA", 1, [], 5), sensors=sensors))
-    assert only(fleet).unsure == unsure
+def test_an_event_stays_reached_and_a_lost_instrument_rules_none_out(
+    fleet, fields, reached, unsure
+):
+    said(fleet, assessment(label="LOCA", **fields))
+    assert (only(fleet).reached, only(fleet).unsure) == (reached, unsure)
+
+
+def test_snapshots_that_nothing_assesses_are_not_an_ended_healthy_run(fleet):
+    said(fleet, assessment(last=True))
+    feed(fleet, snapshot(run="next"), snapshot(time=10, run="next"), at=60)
+    assert (only(fleet, 99).status, only(fleet, 99).headline) == ("stale", "Not being assessed")
+
+
+def test_an_old_assessment_with_no_snapshot_in_view_is_not_live(fleet):
+    fleet.take(assessment(), 3 * 3600)
+    assert only(fleet, 3 * 3600).status == "stale"
+
+
+def test_a_unit_whose_snapshots_are_set_aside_says_why(fleet):
+    said(fleet, assessment())
+    fleet.take(snapshot(time=1.8e12), 60)
+    assert "milliseconds" in only(fleet, 60).obstacle
+
+
+def test_ended_runs_are_not_counted_as_high(fleet):
+    alarmed(fleet, last=True)
+    counts = overview(fleet, 0).counts
+    assert (counts["high"], counts["ended"]) == (0, 1)
+
+
+def test_a_standing_alarm_gives_the_present_time_left(fleet):
+    raised = replace(alert("u", "reactor_trip", kind="prognosis"), message="expected in 23 min")
+    fleet.take(raised, 0)
+    said(
+        fleet, assessment(alerts=[raised], prognosis={"reactor_trip": Prognosis(0.9, 120, 1, 999)})
+    )
+    assert "in 2 min" in shown(fleet).alarms[0].text
 
 
 @pytest.mark.parametrize("step", [1, 3, 4, 7, 10])
@@ -164,7 +194,7 @@ def test_a_feed_faster_than_the_period_shows_its_readings_and_its_end(bundle, fl
     engine, times = Engine(bundle), range(0, 11 * step, step)
     for sent in (snapshot(time=time, last=time == times[-1]) for time in times):
         feed(fleet, sent, *(each for each in engine.assess([sent]) if type(each) is Assessment))
-        assert detail(fleet, fleet.units["u"], [], 0).readings["P"] == 155
+        assert shown(fleet).readings["P"] == 155
         assert (only(fleet).feed == "ended") == sent.last
 
 
@@ -179,7 +209,7 @@ def test_an_ending_that_comes_twice_does_not_erase_the_accident(fleet, again):
     alarmed(fleet, time=20, last=True)
     feed(fleet, again, assessment(time=20, run=None, last=True))
     assert (only(fleet).status, only(fleet).label) == ("high", "LOCA")
-    assert detail(fleet, fleet.units["u"], [], 0).times == [0, 10, 20]
+    assert shown(fleet).times == [0, 10, 20]
 
 
 def test_alarms_left_by_past_runs_do_not_bury_a_running_units(fleet):
@@ -216,10 +246,10 @@ def test_a_crowded_board_keeps_a_unit_that_waits_for_its_worker(fleet, monkeypat
 def test_units_and_alarms_are_bounded(fleet, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNITS", 2)
     standing = alarmed(fleet)
-    for time in range(1, 2 * limits.MAX_ALARMS):
+    for time in range(1, 2 * units.MAX_ALARMS):
         raised = alert(subject="P", kind="sensor", time=time)
         feed(fleet, raised, replace(raised, state="cleared"))
-    assert len(fleet.units["u"].alarms) == limits.MAX_ALARMS
+    assert len(fleet.units["u"].alarms) == units.MAX_ALARMS
     assert standing.id in fleet.units["u"].alarms
     feed(fleet, assessment("done", last=True), assessment("third"))
     assert (set(fleet.units), fleet.turned_away) == ({"u", "done"}, 1)
@@ -231,7 +261,7 @@ def test_units_and_alarms_are_bounded(fleet, monkeypatch):
 
 @given(st.lists(st.integers(0, 40), max_size=60), st.integers(1, 20))
 def test_a_history_keeps_the_last_rows_in_order_of_time(times, capacity):
-    history = History(1, capacity)
+    history = Rows(1, capacity)
     for number, time in enumerate(times):
         history.append(time, number, [number])
     kept = {time: number for number, time in list(enumerate(times))[-capacity:]}

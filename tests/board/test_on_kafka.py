@@ -1,6 +1,7 @@
 """`corewatch board` beside real workers, on a real broker."""
 
 import asyncio
+import json
 import signal
 import subprocess
 
@@ -8,9 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.board.running import call, corewatch, served, wait_for
+from tests.corewatch.program import corewatch as run
 from tools import clients
 from tools.broker import Broker
-from tools.workers import Worker, until
+from tools.workers import Worker, balanced, until
 
 pytestmark = pytest.mark.long
 
@@ -23,8 +25,7 @@ def options(connection):
 
 async def replay_through_two_workers(connection):
     with Worker(connection) as first, Worker(connection) as second:
-        for worker in (first, second):
-            await until(lambda worker=worker: worker.owns(3), "half of the partitions each")
+        await balanced([first, second], 6)
         drills = ["--drill=LOCA:60", *["--drill=normal"] * (UNITS - 1), "--duration=600"]
         command = corewatch("replay", *options(connection), *drills, "--speed=max", "--unit=<b>")
         subprocess.run(command, check=True)
@@ -49,6 +50,18 @@ def loca(address):
     return unit if len(unit["times"]) == 60 and unit["alarms"] else None
 
 
+def history_and_debrief(connection, unit, folder):
+    lines = run("history", *options(connection), "--format", "jsonl").stdout.splitlines()
+    [episode] = map(json.loads, lines)
+    assert (episode["unit"], episode["scenarios"], episode["synthetic"]) == (unit, ["LOCA"], True)
+    assert episode["peaks"]["LOCA"]["mean"] == pytest.approx(60, abs=5)
+    assert [each["who"] for each in episode["actions"]] == ["Desk 1"] * 2
+    run("report", *options(connection), "--unit", unit, "--out", folder / "debrief.html")
+    assert "Why LOCA" in (folder / "debrief.html").read_text("utf-8")
+    run("history", *options(connection), "--unit", unit, "--save", folder / "run.csv")
+    assert "Loss of coolant" in run("assess", folder / "run.csv").stdout
+
+
 def test_the_units_of_two_workers_and_actions_that_survive_a_restart(connection, tmp_path, request):
     arguments = ("board", *options(connection))
     with served(tmp_path / "first", *arguments) as (_, address):
@@ -66,6 +79,7 @@ def test_the_units_of_two_workers_and_actions_that_survive_a_restart(connection,
         assert (after["alarms"], after["actions"]) == (before["alarms"], before["actions"])
         assert [each["action"] for each in after["actions"]] == ["shelve", "acknowledge"]
         assert call(address + "-/ready") == (200, "ready\n")
+        history_and_debrief(connection, order["unit"], tmp_path)
         page = request.getfixturevalue("page")
         page.goto(address)
         expect(page.locator(".row, .tile")).to_have_count(UNITS)

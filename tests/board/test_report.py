@@ -50,6 +50,20 @@ def test_the_debrief_of_a_loss_of_coolant(page, bundle, tmp_path):
     expect(page.locator("table").last.locator("tr", has_text="TRB")).to_contain_text("400 s")
 
 
+def test_a_printed_plot_fits_the_page(page, tmp_path):
+    (tmp_path / "page.html").write_text(document("", [Figure(Scatter(x=[0], y=[1]))]), "utf-8")
+    opened(page, tmp_path / "page.html")
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("figure svg").first.bounding_box()["width"] < 720  # A4, within margins
+
+
+def test_a_pdf_is_not_written_as_html(tmp_path):
+    command = corewatch("report", "any.csv", "--out", tmp_path / "r.pdf")
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "print the page" in done.stderr) == (2, True)
+
+
 def test_a_slip_cannot_overwrite_the_recording(tmp_path):
     (path := tmp_path / "run.csv").write_text("kept")
     done = subprocess.run(corewatch("report", path, "--out", path), capture_output=True, text=True)

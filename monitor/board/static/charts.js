@@ -5,12 +5,13 @@ import { redraw } from "./state.js";
 
 const INK = "#1c2126";
 const BLUE = "#2a5d8f";
+const RETRY_MS = 2000;
 let script;
 
 function ready() {
-  script ??= document.head.appendChild(
-    Object.assign(document.createElement("script"), { src: "static/plotly.js", onload: redraw }),
-  );
+  const onerror = () => (script.remove(), setTimeout(() => (script = null), RETRY_MS));
+  const source = { src: "static/plotly.js", onload: redraw, onerror };
+  script ??= document.head.appendChild(Object.assign(document.createElement("script"), source));
   return Boolean(window.Plotly);
 }
 
@@ -39,7 +40,7 @@ function paintNext() {
   if (node.isConnected) Plotly.react(node, ...figure(spec, node), { displayModeBar: false });
 }
 
-function figure({ past, band, limits = [], span, leastSpan, doubted }, node) {
+function figure({ past, band, estimate, limits = [], span, leastSpan, doubted }, node) {
   const [scale, unit] = span[1] - span[0] > 300 ? [60, " min"] : [1, " s"];
   const line = (x, y, style, more) => ({
     x: x.map((t) => t / scale),
@@ -65,6 +66,10 @@ function figure({ past, band, limits = [], span, leastSpan, doubted }, node) {
     );
   }
   if (past) traces.push(line(past.x, past.y, { color: INK, width: 1.7 }, hover));
+  if (estimate != null) {
+    const marker = { color: "#7a2f9e", size: 9, symbol: "diamond-open", line: { width: 2 } };
+    traces.push({ x: [0], y: [estimate], mode: "markers", marker, ...hover });
+  }
   const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
   const axis = {
     gridcolor: "#e3e6e9",
@@ -84,7 +89,7 @@ function figure({ past, band, limits = [], span, leastSpan, doubted }, node) {
       ...axis,
       range: span.map((t) => t / scale),
       ticksuffix: unit,
-      nticks: 5,
+      nticks: 4,
       tickangle: 0,
       zeroline: true,
       zerolinecolor: "#9aa3ab",

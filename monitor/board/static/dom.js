@@ -9,6 +9,29 @@ export function h(selector, ...rest) {
   return { tag: tag || "div", props, children: rest };
 }
 
+export const panel = (title, ...content) =>
+  h("section.panel", { key: title }, h("h2", title), content);
+
+export const form = (key, send, ...fields) =>
+  h("form", { key, onsubmit: (event) => (event.preventDefault(), send(event.target)) }, fields);
+
+export const options = (pairs, chosen) =>
+  pairs.map(([value, words]) =>
+    h("option", { key: value, value, selected: value === chosen }, words),
+  );
+
+/** If the focused control goes, focus stays on what held it, and never on the next one's button. */
+export function keepingFocus(change) {
+  const holders = [];
+  for (let node = document.activeElement; node && node !== document.body; node = node.parentElement)
+    holders.push(node);
+  change();
+  const holder = holders.find((node) => node.isConnected);
+  if (!holder || document.activeElement !== document.body) return;
+  if (holder !== holders[0]) holder.tabIndex = -1;
+  holder.focus({ preventScroll: true });
+}
+
 export function patch(parent, children) {
   const wanted = children.flat(Infinity).filter((child) => child || child === 0);
   const spare = Map.groupBy(parent.childNodes, (node) => node.identity);

@@ -16,6 +16,12 @@ export function fleetView() {
   const found = units.filter((unit) =>
     `${unit.unit} ${unit.label} ${unit.headline}`.toLowerCase().includes(filter),
   );
+  // The unit that was asked for by name comes first, and then those whose names end that way.
+  const closeness = ({ unit }) => {
+    const name = unit.toLowerCase();
+    return name === filter ? 0 : name.split(/[^\p{L}\p{N}]+/u).at(-1) === filter ? 1 : 2;
+  };
+  if (filter) found.sort((a, b) => closeness(a) - closeness(b));
   const troubled = found.filter((unit) => filter || !["normal", "ended"].includes(unit.status));
   const rows = crowded ? troubled.slice(0, ROWS_IN_A_CROWD) : units;
   const unlisted = unacknowledged - alarms.length;

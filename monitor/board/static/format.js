@@ -46,6 +46,20 @@ export function plantTime(seconds) {
   return (seconds < 0 ? "−" : "") + clock;
 }
 
-export const wallTime = (seconds) => new Date(1000 * seconds).toLocaleTimeString("en-GB");
+/** The time of day where a record has a date, and else the plant's clock. */
+export const moment = ({ date, time }) => (date ? date.slice(11, 19) : plantTime(time));
+
+export const wallTime = (seconds) =>
+  new Date(1000 * seconds).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+
+/** From a natural logarithm. */
+export function odds(logOdds) {
+  const decades = Math.abs(logOdds) / Math.LN10;
+  const power = String(Math.round(decades)).replace(/\d/g, (digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[digit]);
+  const larger = decades >= 4 ? `10${power}` : number(+(10 ** decades).toPrecision(2));
+  return logOdds >= 0 ? `${larger} to 1` : `1 to ${larger}`;
+}
+
+export const ownSize = (severity) => severity.physical ?? { ...severity, unit: "points" };
 
 export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;

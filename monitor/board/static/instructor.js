@@ -1,6 +1,6 @@
-// The demo's controls: start a drill, fail an instrument, cut a feed, pause, change speed.
+// The demo's controls: start a drill, add a fault, change power, fail an instrument, cut a feed, pause, change speed.
 
-import { h } from "./dom.js";
+import { form, h, options } from "./dom.js";
 import { gloss, number } from "./format.js";
 import { command, describe, redraw, state } from "./state.js";
 
@@ -15,20 +15,16 @@ const FAULTS = {
 };
 const picked = {};
 
-function select(name, label, options) {
-  if (!options.some(([value]) => value === picked[name])) picked[name] = options[0]?.[0];
+function select(name, label, pairs) {
+  if (!pairs.some(([value]) => value === picked[name])) picked[name] = pairs[0]?.[0];
   const onchange = (event) => ((picked[name] = event.target.value), redraw());
-  const option = ([value, words]) =>
-    h("option", { key: value, value, selected: value === picked[name] }, words);
-  return h("select", { key: name, "aria-label": label, onchange }, options.map(option));
+  return h("select", { key: name, "aria-label": label, onchange }, options(pairs, picked[name]));
 }
 
-const form = (key, send, ...fields) =>
-  h(
-    "form",
-    { key, onsubmit: (event) => (event.preventDefault(), send(event.target.elements)) },
-    fields,
-  );
+const button = (key, words, onclick) => h("button", { key, type: "button", onclick }, words);
+const order = (path, fields) => command(`exercise/${path}`, { unit: picked.unit, ...fields });
+const field = (label, unit, more) =>
+  h("label", label, h("input", { type: "number", step: "any", required: true, ...more }), unit);
 
 /** On a unit's page the controls act on that unit. */
 export function instructorBar(shown) {
@@ -46,71 +42,79 @@ export function instructorBar(shown) {
         names.map((name) => [name, name]),
       ),
     ),
-    drill(),
+    Object.keys(state.exercise.sizes).length > 0 && drill(units[picked.unit]),
+    !units[picked.unit].recording && state.exercise.least_power < 100 && power(),
     failure(units[picked.unit]),
     pace(),
   );
 }
 
-function drill() {
+function drill({ recording }) {
   const { sizes } = state.exercise;
-  const scenario = select(
-    "scenario",
-    "Scenario",
-    Object.keys(sizes).map((name) => [name, describe(name)]),
-  );
-  const range = sizes[picked.scenario];
-  const [min, max] = range ?? [];
+  const names = Object.keys(sizes).map((name) => [name, `${name}: ${describe(name)}`]);
+  const scenario = select("scenario", "Scenario", names);
+  const kind = state.plant.profile.scenarios?.find((each) => each.name === picked.scenario);
+  const scale = kind?.size_per_point ?? 1;
+  const [min, max] = (sizes[picked.scenario] ?? []).map((points) => points * scale);
   const size = {
     key: picked.scenario,
     name: "size",
-    type: "number",
-    step: "any",
     min,
     max,
-    required: true,
+    title: `${number(min)} to ${number(max)}`,
   };
-  const start = ({ size }) =>
-    command("exercise/drill", {
-      unit: picked.unit,
+  const send = (path, { elements }) =>
+    order(path, {
       scenario: picked.scenario,
-      size: size?.valueAsNumber,
+      size: elements.size && elements.size.valueAsNumber / scale,
     });
   return form(
     "drill",
-    start,
+    (filled) => send("drill", filled),
     scenario,
-    range &&
-      h("input", {
+    max &&
+      field("Size", kind.size_unit ?? "points", {
         ...size,
         value: +((min + max) / 2).toPrecision(2),
-        "aria-label": "Size",
-        title: `Size: ${number(min)} to ${number(max)} points`,
       }),
     h("button", "Start drill"),
+    kind &&
+      !recording &&
+      button(
+        "add",
+        "Add fault",
+        ({ target }) => target.form.reportValidity() && send("add", target.form),
+      ),
   );
 }
+
+const power = () =>
+  form(
+    "power",
+    ({ elements }) => order("power", { to: elements.to.valueAsNumber }),
+    field("Power", "%", { name: "to", min: state.exercise.least_power, max: 100, value: 80 }),
+    h("button", "Ramp"),
+  );
 
 function failure({ faults, connected }) {
   const tags = state.plant.profile.instruments.map((each) => [
     each.tag,
     `${each.tag} ${gloss(each)}`,
   ]);
-  const fields = [
-    select("tag", "Instrument", tags),
-    select("fault", "Fault", Object.entries(FAULTS)),
-  ];
-  const send = (fault) => command("exercise/fault", { unit: picked.unit, tag: picked.tag, fault });
-  const button = (words, onclick) => h("button", { key: words, type: "button", onclick }, words);
+  const repair = ([tag, fault]) =>
+    button(`repair ${tag}`, `${tag} ${FAULTS[fault]}: repair`, () =>
+      order("fault", { tag, fault: null }),
+    );
   return form(
     "failure",
-    () => send(picked.fault),
-    fields,
+    () => order("fault", { tag: picked.tag, fault: picked.fault }),
+    select("tag", "Instrument", tags),
+    select("fault", "Fault", Object.entries(FAULTS)),
     h("button", "Fail"),
-    Object.hasOwn(faults, picked.tag) && button("Repair", () => send(null)),
-    button(connected ? "Cut feed" : "Restore feed", () =>
-      command("exercise/feed", { unit: picked.unit, connected: !connected }),
+    button("feed", connected ? "Cut feed" : "Restore feed", () =>
+      order("feed", { connected: !connected }),
     ),
+    Object.entries(faults).map(repair),
   );
 }
 
@@ -118,11 +122,13 @@ function pace() {
   const { paused, speed } = state.exercise;
   const speeds = [...new Set([...SPEEDS, speed])].sort((a, b) => a - b);
   const onchange = (event) => command("exercise", { speed: +event.target.value });
-  const option = (value) =>
-    h("option", { key: value, value, selected: value === speed }, `${value}× speed`);
+  const choices = options(
+    speeds.map((value) => [value, `${value}× speed`]),
+    speed,
+  );
   return h(
     ".cluster.pace",
-    h("select", { key: speed, "aria-label": "Speed", onchange }, speeds.map(option)),
+    h("select", { "aria-label": "Speed", onchange }, choices),
     h(
       "button",
       { onclick: () => command("exercise", { paused: !paused }) },

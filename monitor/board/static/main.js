@@ -1,11 +1,12 @@
 // Polls the server, and draws the frame around the fleet or one unit.
 
-import { h, patch } from "./dom.js";
+import { form, h, keepingFocus, patch } from "./dom.js";
 import { fleetView } from "./fleet.js";
 import { count, duration } from "./format.js";
+import { historyView, loadHistory } from "./history.js";
 import { instructorBar } from "./instructor.js";
 import { STATUS, glyph } from "./row.js";
-import { Refusal, api, fragment, refresh, state } from "./state.js";
+import { Refusal, api, checkNotice, follow, fragment, kept, refresh, state } from "./state.js";
 import { unitQuery, unitView } from "./unit.js";
 
 const POLL_MS = 1000;
@@ -19,7 +20,10 @@ async function load() {
   const [fleet, exercise] = await Promise.all([api("fleet"), plant.exercise && api("exercise")]);
   const known = fleet.units.some((each) => each.unit === unit);
   const detail = known ? await api(unitQuery(unit, plant)) : null;
-  return { plant, fleet, exercise, detail, heardAt: performance.now(), lost: false, locked: false };
+  const past = fragment().has("history") && !plant.trainee ? await loadHistory(fleet.now) : null;
+  await checkNotice();
+  const heard = { heardAt: performance.now(), lost: false, locked: false };
+  return { plant, fleet, exercise, detail, history: past, ...heard };
 }
 
 async function poll() {
@@ -31,6 +35,7 @@ async function poll() {
   }));
   if (mine !== polls) return;
   Object.assign(state, news);
+  if (!state.lost) follow(state.detail?.summary);
   if (!state.locked) timer = setTimeout(poll, POLL_MS);
   draw();
 }
@@ -38,28 +43,31 @@ async function poll() {
 function draw() {
   const { fleet, exercise } = state;
   const silence = (performance.now() - state.heardAt) / 1000;
-  const lost = state.lost || (fleet && !document.hidden && silence > PATIENCE_S);
+  const silent = fleet && !document.hidden && silence > PATIENCE_S;
+  const lost = !state.locked && (state.lost || silent);
   const unit = fragment().get("unit");
   const news = fleet?.unacknowledged ? `(${fleet.unacknowledged}) ` : "";
   document.title = `${lost ? "NO CONNECTION · " : news}Corewatch`;
-  patch(document.getElementById("app"), [
-    h("header", brand(), fleet && !lost && tally(fleet), connection(lost, silence)),
-    banners(lost, silence),
-    state.locked && unlock(),
-    fleet &&
-      h(
-        "main",
-        { key: "main", class: lost && "lost" },
-        unit === null ? fleetView() : unitView(unit),
-      ),
-    exercise && instructorBar(unit),
-  ]);
+  const view = () => (state.history ? historyView() : unit === null ? fleetView() : unitView(unit));
+  const page = state.locked
+    ? [h("header", brand()), unlock()]
+    : [
+        h("header", brand(), fleet && !lost && tally(fleet), connection(lost, silence)),
+        banners(lost, silence),
+        fleet && h("main", { key: "main", class: lost && "lost" }, view()),
+        exercise && !state.history && instructorBar(unit),
+      ];
+  keepingFocus(() => patch(document.getElementById("app"), page));
 }
 
 const brand = () => [
   h("a.brand", { href: "#" }, "Corewatch"),
   h("span.plant", state.plant?.profile.name),
   h("span.advisory", "Advisory only"),
+  state.plant &&
+    (state.plant.trainee
+      ? h("span.advisory", "Trainee")
+      : h("a.past", { href: "#history=24" }, "History and log")),
 ];
 
 function tally({ counts }) {
@@ -77,7 +85,6 @@ function connection(lost, silence) {
 function banners(lost, silence) {
   const { fleet, exercise, notice } = state;
   const banner = (key, ...text) => h(".banner", { key, class: key, role: "alert" }, ...text);
-  if (state.locked) return [];
   if (lost)
     return banner(
       "disconnected",
@@ -100,32 +107,31 @@ function banners(lost, silence) {
       ),
     fleet.unreadable > 0 &&
       banner("aside", `${count(fleet.unreadable, "result")} on the topics could not be read.`),
-    notice && banner("notice", notice, h("button", { onclick: dismiss }, "Dismiss")),
+    notice && banner("notice", notice.text, h("button", { onclick: dismiss }, "Dismiss")),
   ].filter(Boolean);
 }
 
 function unlock() {
-  const submit = (event) => {
-    event.preventDefault();
-    localStorage.token = event.target.elements.token.value.trim();
-    refresh();
-  };
+  const submit = ({ elements }) => (kept.set("token", elements.token.value.trim()), refresh());
   return h(
-    "form.panel.unlock",
-    { onsubmit: submit },
-    h("h2", localStorage.token ? "That token was refused" : "This board needs its token"),
-    h(
-      "p",
-      "It is the value of --token, or part of the address that the server printed when it started.",
+    ".panel.unlock",
+    form(
+      "token",
+      submit,
+      h("h2", kept.get("token") ? "That token was refused" : "This board needs its token"),
+      h(
+        "p",
+        "It is the value of --token, or part of the address that the server printed when it started.",
+      ),
+      h("label", "Token", h("input", { name: "token", type: "password", required: true })),
+      h("button.primary", "Open the board"),
     ),
-    h("label", "Token", h("input", { name: "token", type: "password", required: true })),
-    h("button.primary", "Open the board"),
   );
 }
 
 function navigate() {
   if (fragment().has("token")) {
-    localStorage.token = fragment().get("token").replaceAll(" ", "+"); // a token has no spaces
+    kept.set("token", fragment().get("token").replaceAll(" ", "+")); // a token has no spaces
     history.replaceState(null, "", location.pathname);
   }
   poll();

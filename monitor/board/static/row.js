@@ -1,7 +1,7 @@
 // One unit on one line: which, what, how bad, how long.
 
 import { h } from "./dom.js";
-import { count, duration, interval, percent, plantTime, rough } from "./format.js";
+import { count, duration, interval, moment, ownSize, percent, rough } from "./format.js";
 import { link, state } from "./state.js";
 
 export const STATUS = {
@@ -19,15 +19,32 @@ const LIKELY = 0.5;
 /** Each status has its own shape as well as its colour. */
 export const glyph = (status) => h("i.glyph", { class: status, "aria-hidden": "true" });
 
-const timed = () => state.plant.profile.events?.length > 0;
-const guarded = () => state.plant.profile.safety_functions?.length > 0;
-const layout = () => `${timed() ? "" : "no-time "}${guarded() ? "" : "no-safety"}`;
+const BARRIER = {
+  intact: ["green", ""],
+  challenged: ["yellow", "!"],
+  lost: ["red", "lost"],
+  unknown: ["unknown", "?"],
+};
+
+const sized = () => state.plant.diagnoses;
+const timed = () => state.plant.profile.events?.length > 0 && !state.plant.trainee;
+const guarded = () =>
+  (state.plant.profile.safety_functions?.length ?? 0) + state.plant.barriers.length > 0;
+const layout = () =>
+  `${sized() ? "" : "no-size "}${timed() ? "" : "no-time "}${guarded() ? "" : "no-safety"}`;
 
 export const rowHeads = () =>
   h(
     ".heads",
     { class: layout() },
-    ["", "Unit", "What", "How bad", timed() && "Time left", guarded() && "Safety functions"]
+    [
+      "",
+      "Unit",
+      "What",
+      sized() && "How bad",
+      timed() && "Time left",
+      guarded() && "Safety functions",
+    ]
       .filter((head) => head !== false)
       .map((head) => h("span", head)),
   );
@@ -48,16 +65,17 @@ export function row(unit) {
       h("strong.name", { title: unit.unit }, unit.unit),
       h("span.stage", unit.stage && unit.feed === "stale" && "was ", unit.stage),
       age(unit),
+      unit.run && h("small.run", { title: unit.run }, `run ${unit.run}`),
     ),
     h(
       ".what",
       h("strong", { title: unit.headline }, unit.headline),
-      h("small", evidence(unit)),
+      h("small", unit.obstacle ?? evidence(unit)),
       tags(unit),
     ),
-    h(".size", size(unit.severity)),
+    sized() && h(".size", size(unit)),
     timed() && h(".time", timeLeft(unit)),
-    guarded() && h(".safety", safety(unit)),
+    guarded() && h(".safety", safety(unit), barriers(unit)),
   );
 }
 
@@ -74,7 +92,7 @@ function evidence(unit) {
   const named = unit.label && !["normal", "unknown"].includes(unit.label);
   const parts = [
     named && `${unit.label} ${percent(unit.probability)}`,
-    since || `clock ${plantTime(unit.time)}`,
+    since || `clock ${moment(unit)}`,
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -83,19 +101,25 @@ const tags = (unit) =>
   h(
     ".tags",
     unit.unacknowledged && h("span.tag.strong", `${unit.unacknowledged} unacknowledged`),
+    unit.returned && h("span.tag", `${unit.returned} cleared unseen`),
     unit.shelved && h("span.tag", `${unit.shelved} shelved`),
     unit.bad_instruments && h("span.tag.doubt", count(unit.bad_instruments, "bad instrument")),
     unit.synthetic && h("span.tag", "synthetic drill"),
   );
 
-function size(severity) {
-  if (!severity) return h("span.none", "–");
-  const { mean, low, high, unit } = severity.physical ?? { ...severity, unit: "points" };
+function size({ severity, faults = [] }) {
+  const further = faults.slice(1).map(({ label, severity }) => {
+    const own = severity && ownSize(severity);
+    return h("small.reached", `and ${label}`, own && ` ${rough(own.mean)} ${own.unit}`);
+  });
+  if (!severity) return [h("span.none", "–"), further];
+  const { mean, low, high, unit } = ownSize(severity);
   const top = Math.max(100, severity.high);
   return [
     h("span.figure", h("b", rough(mean)), " ", unit),
     h(".gauge", h("i", { style: `width:${(100 * severity.mean) / top}%` })),
     h("small", `90% within ${interval(low, high)}`),
+    further,
   ];
 }
 
@@ -135,15 +159,29 @@ function calm({ label, feed, trusted, reached = [], unsure = [] }) {
 
 /** Stale data cannot vouch for a function, so its greens turn unknown. */
 function safety(unit) {
-  return state.plant.profile.safety_functions.map(({ name, description }) => {
+  return (state.plant.profile.safety_functions ?? []).map(({ name, description }) => {
     const given = unit.safety?.[name] ?? "unknown";
     const status = unit.feed === "stale" && given === "green" ? "unknown" : given;
-    const title = `${name}: ${status}. ${description ?? ""}`;
-    return h(
-      "span.function",
-      { key: name, class: status, title },
-      h("span", name),
-      h("b", SAFETY_SIGN[status]),
+    const caveat = unit.caveats?.[name];
+    const title = `${name}: ${status}${caveat ? ` (${caveat})` : ""}. ${description ?? ""}`;
+    return chip(
+      name,
+      status,
+      SAFETY_SIGN[status] + (caveat && status !== "unknown" ? "?" : ""),
+      title,
     );
   });
 }
+
+function barriers(unit) {
+  const one = ({ name }) => {
+    const { status: given, basis } = unit.barriers?.[name] ?? { status: "unknown" };
+    const status = unit.feed === "stale" && given === "intact" ? "unknown" : given;
+    return chip(name, ...BARRIER[status], `${name} barrier: ${status}. ${basis ?? ""}`);
+  };
+  const all = state.plant.barriers;
+  return all.length > 0 && h(".barriers", h("small", "Barriers"), all.map(one));
+}
+
+const chip = (name, colour, sign, title) =>
+  h("span.function", { key: name, class: colour, title }, h("span", name), h("b", sign));

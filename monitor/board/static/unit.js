@@ -1,54 +1,49 @@
 // One unit in depth.
 
-import { alarmList, ask } from "./alarms.js";
+import { alarmList } from "./alarms.js";
 import { chart } from "./charts.js";
-import { h } from "./dom.js";
-import { duration, gloss, number, percent, plantTime, wallTime } from "./format.js";
+import { h, panel } from "./dom.js";
+import { duration, interval, ownSize, percent, reading, rough } from "./format.js";
+import { diagnosisForm, log } from "./log.js";
 import { row, rowHeads } from "./row.js";
-import { api, describe, instrument, redraw, state } from "./state.js";
+import { describe, instrument, state } from "./state.js";
 import { chosenTags, instruments, trends } from "./trends.js";
-
-const REASONS = 6;
-let why = null;
+import { bar, explanation, reasons } from "./why.js";
 
 export function unitQuery(unit, plant) {
   return `unit?${new URLSearchParams([["name", unit], ...chosenTags(plant).map((tag) => ["tag", tag])])}`;
 }
 
 export function unitView(name) {
-  const { detail } = state;
+  const { detail, plant } = state;
   const back = h("a.back", { href: "#" }, "← All units");
   if (detail?.summary.unit !== name) return h("p.empty", `Nothing is known of ${name}. `, back);
   const { assessment, summary } = detail;
+  const listed = detail.alarms.filter((alarm) => alarm.state !== "over");
   return h(
     ".unit",
-    { key: name, class: `feed-${summary.feed}` },
+    { key: state.run.key, class: `feed-${summary.feed}` },
     h(".top", back, rowHeads(), row(summary)),
     h(
       ".middle",
-      assessment && h(".grid.findings", ranking(detail), severity(detail), reasons(detail)),
-      explanation(detail),
+      assessment && [
+        h(".grid.findings", ranking(detail), sizes(detail), departure(detail), reasons(detail)),
+        explanation(),
+        h(".grid.findings.hidden-truths", barriers(summary), inferred(detail)),
+      ],
       trends(detail),
       instruments(detail),
     ),
-    h("aside", alarms(detail), log(detail)),
+    h(
+      "aside",
+      plant.trainee && diagnosisForm(summary),
+      panel("Alarms", listed.length ? alarmList(listed, false) : h("p.quiet", "None.")),
+      log("Log of this run", detail.actions, summary),
+    ),
   );
 }
 
-const panel = (title, ...content) => h("section.panel", { key: title }, h("h2", title), content);
-
-const bar = (key, label, share, value, kind) =>
-  h(
-    ".bar",
-    { key, class: kind },
-    h("span", { title: label }, label),
-    h("b", value),
-    h(".gauge", h("i", { style: `width:${100 * share}%` })),
-  );
-
 function ranking({ assessment, summary }) {
-  const { ranked } = assessment.scenario;
-  const rest = 1 - ranked.reduce((sum, each) => sum + each.probability, 0);
   const coming = ({ name, description, seconds, probability }) =>
     bar(
       `event ${name}`,
@@ -58,10 +53,9 @@ function ranking({ assessment, summary }) {
     );
   return panel(
     summary.feed === "stale" ? "Likeliest when last heard" : "Likeliest scenarios",
-    ranked.map(({ label, probability }) =>
+    assessment.scenario.ranked.map(({ label, probability }) =>
       bar(label, describe(label), probability, percent(probability)),
     ),
-    ranked.length < 3 && bar("rest", "All others", rest, percent(rest)),
     summary.time_left && [
       h("h2.later", `Chances within ${duration(state.plant.prognosis_s)}`),
       summary.time_left.map(coming),
@@ -69,111 +63,77 @@ function ranking({ assessment, summary }) {
   );
 }
 
-function severity({ assessment, severities }) {
-  if (!assessment.severity)
-    return panel("Severity over time", h("p.quiet", "No size is estimated."));
-  const x = severities.times.map((time) => time - assessment.time);
-  const band = { x, y: severities.mean, low: severities.low, high: severities.high };
-  const { restore } = assessment.severity;
-  return panel(
-    "Severity over time",
-    h(
-      "small",
-      "Points, with the 90% interval.",
-      restore && ` Restoring ${restore} would narrow it most.`,
-    ),
-    chart({
-      band,
-      span: [Math.min(x[0] ?? 0, -6 * state.plant.profile.period_s), 0],
-      leastSpan: 10,
-    }),
-  );
+/** An estimate over time, with its band. */
+function course(series, now, leastSpan, more) {
+  if (!series) return null;
+  const x = series.times.map((time) => time - now);
+  const span = [Math.min(x[0] ?? 0, -6 * state.plant.profile.period_s), 0];
+  return chart({
+    band: { x, y: series.mean, low: series.low, high: series.high },
+    span,
+    leastSpan,
+    ...more,
+  });
 }
 
-function alarms(detail) {
-  const listed = detail.alarms.filter((alarm) => alarm.state !== "over");
-  return panel("Alarms", listed.length ? alarmList(listed, false) : h("p.quiet", "None."));
-}
-
-/** The alert's own evidence is there at once. The attribution takes a moment, so it is on request. */
-function reasons({ summary, alarms }) {
-  const mine = why?.unit === summary.unit ? why : {};
-  const diagnosis = alarms.find((alarm) => alarm.kind === "scenario" && alarm.stands);
-  const evidence = diagnosis?.message.split("Evidence: ").at(-1);
-  return panel(
-    "Why?",
-    evidence
-      ? h("p", `At ${plantTime(diagnosis.time)}: ${evidence}.`)
-      : h("p.quiet", "No scenario alarm stands."),
-    mine.error && h("p", { role: "alert" }, mine.error),
-    h(
-      "button",
-      { disabled: mine.busy, onclick: () => explain(summary.unit) },
-      mine.busy ? "Working…" : "Explain this moment",
-    ),
-  );
-}
-
-function explanation({ summary }) {
-  if (why?.unit !== summary.unit || !why.parts) return null;
-  return h(
-    "section.explanation",
-    h(
-      ".rest",
-      h("h2", `Explanation at ${plantTime(why.time)}`),
-      h("small", "What each instrument adds to the figure (dark) or takes from it (light)."),
-      h("button", { onclick: () => ((why = null), redraw()) }, "Close"),
-    ),
-    h(".grid.findings", why.parts.map(attribution)),
-  );
-}
-
-async function explain(unit) {
-  why = { unit, busy: true };
-  redraw();
-  const answer = api(`why?${new URLSearchParams({ name: unit })}`, null, 60000);
-  why = { ...(await answer.catch((error) => ({ error: error.message }))), unit };
-  redraw();
-}
-
-function attribution({ output, subject, unit, value, baseline, contributions }) {
-  const ranked = Object.entries(contributions).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
-  const figure = (amount) =>
-    output === "scenario" ? percent(amount) : `${number(amount)} ${unit}`;
-  const most = Math.abs(ranked[0]?.[1]) || 1;
-  const one = ([tag, share]) => {
-    const label = `${tag} ${instrument(tag) ? gloss(instrument(tag)) : ""}`;
-    return bar(
-      tag,
-      label,
-      Math.abs(share) / most,
-      `${share > 0 ? "+" : ""}${+share.toPrecision(2)}`,
-      share < 0 && "against",
+function sizes({ assessment, summary, series }) {
+  const one = ({ label, severity, onset }) => {
+    const { mean, low, high, unit } = ownSize(severity);
+    return panel(
+      `Size of ${label}`,
+      h(
+        "small",
+        `${rough(mean)} ${unit}, 90% within ${interval(low, high)}.`,
+        onset != null && ` Began ${duration(assessment.time - onset)} ago.`,
+        severity.restore && ` Restoring ${severity.restore} would narrow it most.`,
+      ),
+      course(series.size[label], assessment.time, (10 * mean) / (severity.mean || 1)),
     );
   };
-  return h(
-    ".panel.attribution",
-    h("h3", `${output}: ${subject}`),
-    h("small", `${figure(value)}, against ${figure(baseline)} with no readings`),
-    ranked.slice(0, REASONS).map(one),
+  return (summary.faults ?? []).filter((fault) => fault.severity).map(one);
+}
+
+/** Where no named fault says more. */
+function departure({ assessment, summary, series, readings }) {
+  if (!assessment.departure || (summary.faults && !assessment.unexplained)) return null;
+  const { score, expected = {} } = assessment.departure;
+  const line = ([tag, value]) => {
+    const about = instrument(tag);
+    const [now, usual] = [readings[tag], value].map((each) => about && reading(each, about));
+    return about && h("p", `${tag} reads ${now} ${about.unit}, where ${usual} is expected.`);
+  };
+  return panel(
+    "Departure from normal",
+    h("small", `Score ${rough(score)}. Over 1, the unit has left normal operation.`),
+    Object.entries(expected).map(line),
+    course(series.departure.score, assessment.time, 1.5, { limits: [1] }),
   );
 }
 
-function log({ actions }) {
-  const line = ({ id, at, who, action, subject, until, reason }) =>
-    h(
-      "li",
-      { key: id },
-      h("time", wallTime(at)),
-      ` ${who} ${action}d ${subject}`,
-      until && ` until ${wallTime(until)}`,
-      reason && `: ${reason}`,
+function barriers({ barriers = {} }) {
+  const line = ([name, { status, basis }]) =>
+    h("p", { key: name }, h("b", `${name}: ${status}`), basis && h("small", ` ${basis}`));
+  return Object.keys(barriers).length > 0 && panel("Barriers", Object.entries(barriers).map(line));
+}
+
+function inferred({ assessment, series }) {
+  const doubted = !assessment.forecast.trusted;
+  const one = ({ name, description, unit }) => {
+    const said = assessment.inferred[name];
+    return panel(
+      description || name,
+      said
+        ? h(
+            "small",
+            `Inferred: ${rough(said.median)} ${unit}, 90% within ${interval(said.low, said.high)}. `,
+          )
+        : h("p.quiet", "Not known."),
+      said && doubted && h("span.tag.doubt", "not trusted"),
+      said &&
+        course(series.inferred[name], assessment.time, Math.max(Math.abs(said.median) / 5, 5), {
+          doubted,
+        }),
     );
-  const rename = () => ask("sign as").then(redraw);
-  return panel(
-    "Operator log",
-    actions.length ? h("ul.log", actions.map(line)) : h("p.quiet", "Nothing yet."),
-    localStorage.who &&
-      h("button.plain", { onclick: rename }, `Signing as ${localStorage.who}. Change`),
-  );
+  };
+  return (state.plant.profile.inferred ?? []).map(one);
 }

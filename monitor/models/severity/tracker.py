@@ -13,6 +13,7 @@ stays, since later on even runs of one size drift apart.
 """
 
 import math
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -43,6 +44,9 @@ class Observation(NamedTuple):
     news: bool = False  # an instrument has departed that had not before
 
 
+Attempt = Callable[[Posterior, np.ndarray, Observation], Posterior | None]
+
+
 class Outcome(Enum):
     OPEN = auto()
     NOTHING = auto()
@@ -68,7 +72,13 @@ class Tracker:
         posterior.refit()
         if not transient.proven:
             self._search_proposed(
-                posterior, now, bool(former and former.sure and former.misfit <= 1)
+                posterior,
+                now,
+                bool(
+                    former
+                    and former.misfit <= 1
+                    and {*former.sure} & {*posterior.labels(posterior.leader)}
+                ),
             )
         fit = posterior.fit()
         if not self._strained(posterior, fit):
@@ -151,9 +161,7 @@ class Tracker:
         if self._strained(posterior, fit) and (posterior.leader.families or transient.named):
             misfit = self._misfit(transient, fit)
             wanted = min(1, 0.7 * misfit) if misfit > tuning.STRAIN else tuning.STRAIN
-            attempts = self._grown, self._with_second_fault, self._with_motion
-            drifted = fit.violent and misfit < tuning.VIOLENT_MISFIT
-            for attempt in attempts[drifted : 3 if self._adds_up(posterior, fit) else 1]:
+            for attempt in self._attempts(posterior, fit, misfit):
                 before = posterior.candidates
                 other = attempt(posterior, moments, now)
                 if other and self._misfit(other.transient, better := other.fit()) < wanted:
@@ -169,16 +177,15 @@ class Tracker:
         transient.next_search = now.tick + int(1.6 ** min(transient.searches, 9)) * in_vain
         return posterior, fit
 
-    def _adds_up(self, posterior: Posterior, fit: Fit) -> bool:
-        """Courses do so while the plant answers in proportion, which its first event ends."""
-        transient = posterior.transient
-        if not posterior.leader.families:
-            return False
-        if fit.violent and self._turn:
-            values = self.plant.from_levels((transient.baseline + transient.latest()).astype(float))
-            if self._turn(values[None])[0] == TRUE:
-                return False
-        return posterior.leader.families[0] in self.network.additive
+    def _attempts(self, posterior: Posterior, fit: Fit, misfit: float) -> Iterator[Attempt]:
+        """After the first event (the trip) runs drift apart, and their courses no longer add up."""
+        transient, families = posterior.transient, posterior.leader.families
+        values = self.plant.from_levels((transient.baseline + transient.latest()).astype(float))
+        turned = self._turn is not None and self._turn(values[None])[0] == TRUE
+        if not turned or (misfit > tuning.VIOLENT_MISFIT and transient.searches > 2):
+            yield self._grown
+        if families and families[0] in self.network.additive and not (turned and fit.violent):
+            yield from (self._with_second_fault, self._with_motion)
 
     def _with_second_fault(
         self, posterior: Posterior, moments: np.ndarray, now: Observation
@@ -308,8 +315,7 @@ class Tracker:
             moved = np.abs(transient.changes[-1]) > tuning.MOVED * scatter(now.table)
             # Little movement may be a fault's beginning, which a moving normal would swallow.
             slight = moving and np.count_nonzero(moved) < tuning.MOVERS
-            rivals = verdict.probabilities[:-1] * ~(self.network.settles & moving)
-            plausible = rivals[1:].sum() > math.exp(-tuning.PLAUSIBLE)
+            plausible = verdict.probabilities[1:-1].sum() > math.exp(-tuning.PLAUSIBLE)
             watched_s = (now.tick - transient.last_normal) * period_s
             if watched_s < (
                 tuning.PATIENCE_S if plausible else slight * tuning.LEARNING.settling_s

@@ -22,7 +22,7 @@ def reasons(bundle: Bundle, course: Course) -> Iterator[Section]:
     if firsts.pop(UNKNOWN, None):
         yield from _departure(course)
     told = set()
-    for alert in list(firsts.values())[:MAX_EXPLAINED] if bundle.has("tagger") else ():
+    for alert in list(firsts.values())[:MAX_EXPLAINED] if bundle.has("network") else ():
         contrast = explain(bundle, _until(course, alert)).contrast
         if contrast and (contrast.label, contrast.rival) not in told:
             told.add((contrast.label, contrast.rival))
