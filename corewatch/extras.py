@@ -7,10 +7,10 @@ from monitor.errors import InputError
 
 
 @contextmanager
-def train_extra() -> Iterator[None]:
+def extra(name: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         raise InputError(
-            f"this needs {error.name}, from the train extra: in a clone, pip install '.[train]'"
+            f"this needs {error.name}, from the {name} extra: in a clone, pip install '.[{name}]'"
         ) from error

@@ -29,7 +29,7 @@ def command(
     """Score a bundle on runs that it did not train on."""
     import msgspec
 
-    from corewatch.extras import train_extra
+    from corewatch.extras import extra
     from corewatch.frames import to_csv
     from corewatch.own_models import named, to_compare
     from export.evaluation.report import page, rows, show
@@ -41,7 +41,7 @@ def command(
     bundles = to_compare(bundle or [None], named(model))
     if out and len(bundles) > 1:
         raise InputError("--out writes the page of one bundle; compare several with --format csv")
-    with train_extra(), rare_collections():
+    with extra("train"), rare_collections():
         found = {n: evaluate(each, data, seed, leave_out, noise) for n, each in bundles.items()}
     if format_ == "json":
         print("\n".join(msgspec.json.encode(each).decode() for each in found.values()))

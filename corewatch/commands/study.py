@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from corewatch.extras import train_extra
+from corewatch.extras import extra
 from corewatch.options import BundleFolder, Seed
 from monitor.errors import InputError
 
@@ -62,7 +62,7 @@ def forecast(
     """One-step forecasts: ARIMAX, LSTM, GRU and GRUS, with screening and SHAP."""
     source = _source(data, plant, bundle, protocol, noise, seed)
     _check_writable(out)
-    with train_extra():
+    with extra("train"):
         from export.studies.forecast.networks import BUDGET, EXACT
         from export.studies.forecast.study import MODELS, ForecastSettings, study
 
@@ -105,7 +105,7 @@ def tree(
     if label is not None and (scenario or data.is_dir()):
         raise InputError("--label needs one table, and goes with neither a folder nor --scenario")
     _check_writable(out)
-    with train_extra():
+    with extra("train"):
         from export.studies.tree.study import TreeSettings, on_runs, on_table
 
         settings = TreeSettings(
@@ -142,7 +142,7 @@ def network(
     """Severity by Bayesian network, with lost sensors, sensitivity and backward diagnosis."""
     source = _source(data, plant, bundle, protocol, noise, seed)
     _check_writable(out)
-    with train_extra():
+    with extra("train"):
         from export.studies.network.study import NetworkSettings, study
 
         settings = NetworkSettings(graph, levels, cut, with_age, from_s, until_s, seed)

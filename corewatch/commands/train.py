@@ -17,11 +17,11 @@ def command(
     seed: Seed = 0,
 ) -> None:
     """Train a bundle of models on recorded runs."""
-    from corewatch.extras import train_extra
+    from corewatch.extras import extra
     from monitor.bundle import check_destination, save_bundle
     from monitor.plant import BUILT_IN
 
-    with train_extra():
+    with extra("train"):
         from export.training.train import QUICK, train
 
     check_destination(out)

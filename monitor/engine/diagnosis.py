@@ -24,7 +24,7 @@ from monitor.models.severity.network import Network, no_faults
 from monitor.models.severity.tracker import Observation, Outcome, Tracker
 from monitor.models.severity.transient import Transient
 from monitor.models.tagging import Trees
-from monitor.models.validation import GOOD, STUCK, SUSPECT, SUSPICION, Validator
+from monitor.models.validation import GOOD, ON_COURSE, STUCK, SUSPECT, SUSPICION, Validator
 from monitor.models.verdict import Verdict
 from monitor.models.windows import WINDOW, Features, Scaling, slide
 
@@ -136,6 +136,7 @@ class Diagnosis:
             now.tick, elapsed, now.window, table, self.normal, bool(memory.moving[row] > 0)
         )
         former, outcome = transient.verdict, self.tracker.follow(transient, now)
+        memory.gauges[row, ON_COURSE] = transient.on_course if outcome is Outcome.OPEN else 0
         if outcome is Outcome.OPEN:
             unit.transient = transient
             memory.next_look[row] = self.tracker.next_look(transient, former, now.news)

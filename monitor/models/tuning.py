@@ -64,6 +64,9 @@ FAR_OUT = 30  # deviations past an end stop, which no site's offset explains
 ACCUSE, ACQUIT = 4.0, -1.5  # the validator's log-odds that a reading is false
 JUMP = 12  # scatters in one step, away from the estimate: then only an acquittal clears it
 AGREEMENT = 5  # scatters; a reading this close to its estimate is never accused
+COURSE_SHARE = (
+    0.1  # of its change; so near to a named fault's course, it is accused only if it jumps
+)
 SUSPICION_READINGS = 6  # in agreement, before an accused instrument is believed again
 STUCK_READINGS = 12
 MOST_LIARS = 3  # when more disagree at once, the plant is doing something new

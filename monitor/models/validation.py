@@ -23,7 +23,8 @@ STATES: dict[int, SensorState] = {
     SUSPECT: "suspect",
 }
 # The rows of a unit's table. TRUSTED counts the ticks since an instrument was last in doubt.
-LAST_STEP, JITTER, REPEATS, SUSPICION, TRUSTED, ROWS = range(6)
+# ON_COURSE is 1 where the open transient's hypothesis foretold its last slice.
+LAST_STEP, JITTER, REPEATS, SUSPICION, TRUSTED, ON_COURSE, ROWS = range(7)
 QUANTUM = 1 / 32  # deviations; levels are rounded to it, which lets checkpoints compress
 
 
@@ -95,6 +96,9 @@ class Validator:
         scatter = np.sqrt(np.maximum(learnt[rows, calibration.STEP_VARIANCE], 1))
         miss, step = seen - implied, tables[rows, LAST_STEP] * (tables[rows, REPEATS] == 0)
         innocent = (np.abs(miss) < tuning.AGREEMENT * scatter) | ~far[rows] & (miss == miss)
+        lately = np.abs(planes[rows, STEPS // 2 : STEPS]).max(axis=1)  # as asinh(change) / 2
+        still = lately < np.arcsinh(tuning.AGREEMENT * scatter) / 2
+        innocent |= still & (tables[rows, ON_COURSE] > 0) & (suspicion == 0)
         fallen = planes[rows, :STEPS].max(axis=1) > 1.3  # by over six deviations
         innocent |= self.plant.believed & (seen > 0) & ~fallen
         jumped = np.abs(step) > tuning.JUMP * scatter

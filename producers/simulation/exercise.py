@@ -143,7 +143,7 @@ class Exercise:
     def _start(self, part: Part, time: float) -> None:
         if part.script.unit not in self.parts and len(self.parts) >= MAX_UNITS:
             raise InputError(f"expected at most {MAX_UNITS} units in a demo, got one more")
-        part.origin_s, part.shown = time - self.clock_s, self._shown(part, part.script)
+        part.origin_s, part.shown = float(time) - self.clock_s, self._shown(part, part.script)
         self.parts[part.script.unit] = part
 
     def _shown(self, part: Part, script: Script) -> Recording:

@@ -159,7 +159,7 @@ def test_another_site_cannot_act_from_the_browser(page, bundle):
 
 @contextmanager
 def opened(page, board, fragment=""):
-    page.add_init_script("localStorage.who = 'Desk 1'")
+    page.add_init_script("if (location.port) localStorage.who = 'Desk 1'")
     with threaded(board.application(Tokens())) as address:
         page.goto(address + fragment)
         yield
@@ -249,7 +249,9 @@ faults = [{ at_s = 300, scenario = "LLB", size = 30 }]
 @pytest.mark.long
 def test_a_trainee_diagnoses_and_the_debrief_lays_it_beside_the_truth(page, tmp_path):
     (script := tmp_path / "exercise.toml").write_text(SCRIPT)
-    page.add_init_script("localStorage['trainee who'] = 'Crew A'; localStorage.who = 'Desk 1'")
+    page.add_init_script(
+        "if (location.port) Object.assign(localStorage, {'trainee who': 'Crew A', who: 'Desk 1'})"
+    )
     with served(tmp_path / "log", "demo", "--exercise", script, "--speed", 100) as (_, address):
         base, token = address.split("#token=")
         page.goto(address)
@@ -275,5 +277,5 @@ def test_a_trainee_diagnoses_and_the_debrief_lays_it_beside_the_truth(page, tmp_
         with page.expect_popup() as tab:
             press(page, "Debrief")
         expect(tab.value.locator("main")).to_contain_text("Crew A")
-        expect(tab.value.locator("figure.js-plotly-plot").first).to_be_visible()
+        expect(tab.value.locator("figure .js-plotly-plot").first).to_be_visible()
         leave(page)

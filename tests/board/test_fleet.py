@@ -12,6 +12,7 @@ from monitor.board.rows import Rows
 from monitor.board.summary import look, overview
 from monitor.engine import Engine
 from monitor.messages import Assessment, Prognosis, Severity
+from monitor.plant import SafetyFunction
 from monitor.reports.thresholds import thresholds
 from tests.board.records import alarmed, alert, assessment, fleet_of, said, snapshot
 
@@ -58,7 +59,7 @@ def test_the_worst_unit_comes_first(fleet):
         ([assessment()], 30, "normal", "Normal operation"),
         ([assessment()], 31, "stale", "No fresh data"),
         ([assessment(), alert("u", "silent", "medium", kind="feed")], 0, "stale", "No fresh data"),
-        ([snapshot()], 0, "stale", "No assessment"),
+        ([], 0, "stale", "Not being assessed"),
         ([assessment(label="unknown")], 0, "watch", "Cannot be judged"),
         ([assessment(label="TT")], 0, "watch", "Suspected: Turbine trip"),
         ([assessment(safety={"inventory": "unknown"})], 0, "watch", "Inventory is unknown"),
@@ -125,7 +126,7 @@ def test_a_straggler_or_a_wild_clock_costs_no_history(fleet):
 
 @pytest.mark.parametrize("first", ["r", None])
 def test_a_snapshot_without_a_run_continues_the_present_one(fleet, first):
-    feed(fleet, snapshot(run=first), snapshot(time=10, run=None), assessment(time=10))
+    feed(fleet, snapshot(run=first), snapshot(time=10, run=None), assessment(time=10, run=first))
     assert shown(fleet).times == [0, 10]
 
 
@@ -256,7 +257,7 @@ def test_units_and_alarms_are_bounded(fleet, monkeypatch):
     fleet.tidy(0)
     assert set(fleet.units) == {"u"}
     fleet.tidy(limits.FORGET_AFTER_S + 1)
-    assert not fleet.units
+    assert set(fleet.units) == {"u"}  # however old, a standing alarm is kept
 
 
 @given(st.lists(st.integers(0, 40), max_size=60), st.integers(1, 20))
@@ -270,7 +271,7 @@ def test_a_history_keeps_the_last_rows_in_order_of_time(times, capacity):
 
 
 def test_half_of_a_conjunction_is_no_limit(plant):
-    function = replace(plant.safety_functions[0], yellow="P > 165", orange="P > 9 and TCA < 9")
+    function = SafetyFunction("any", yellow="P > 165", orange="P > 9 and TCA < 9")
     lines = thresholds(replace(plant, safety_functions=(function,)))
     assert [(each.value, each.above) for each in lines["P"]] == [(165, True)]
     assert lines["TCA"] == []

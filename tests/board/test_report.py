@@ -20,7 +20,7 @@ def opened(page, path):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(path.as_uri())
-    expect(page.locator("figure:not(.js-plotly-plot)")).to_have_count(0)
+    expect(page.locator("figure > div:not(.js-plotly-plot)")).to_have_count(0)
     assert requests == [path.as_uri()]
 
 
@@ -29,7 +29,7 @@ def test_text_stays_text_in_every_part_of_a_page(page, tmp_path):
     parts = [HTML, Heading(HTML), Table([HTML], [[Mark(HTML, "red")]]), Facts({HTML: HTML}), figure]
     (tmp_path / "page.html").write_text(document(HTML, parts), encoding="utf-8")
     opened(page, tmp_path / "page.html")
-    expect(page.locator("h1, p, h2, th, td, dt, dd, .gtitle, .xtick")).to_have_text([HTML] * 9)
+    expect(page.locator("h1, p, h2, th, td, dt, dd, figcaption, .xtick")).to_have_text([HTML] * 9)
     assert page.locator("main a[href], main a[*|href]").count() == 0
 
 

@@ -17,6 +17,7 @@ export function alarmList(alarms, brief) {
   const groups = Map.groupBy(alarms, (alarm) => root(alarm, byId));
   return h(
     "ul.alarms",
+    { tabindex: -1 },
     [...groups].map(([cause, members]) => {
       const consequences = members.filter((alarm) => alarm !== cause);
       return h(
@@ -53,7 +54,8 @@ const mention = (alarm) =>
 function button(words, action, alarms, kind) {
   const summary = state.fleet.units.find((each) => each.unit === alarms[0].unit);
   const onclick = async (event) => {
-    if (event.detail > 1 || performance.now() < answeredAt + SETTLING_MS) return;
+    if (event.detail > 1 || performance.now() < answeredAt + SETTLING_MS)
+      return event.target.closest("[tabindex]")?.focus();
     answeredAt = Infinity;
     await act(action, summary, { alarms: alarms.map((each) => each.id) }, alarms[0].title);
     answeredAt = performance.now();

@@ -2,7 +2,7 @@
 
 import { alarmList } from "./alarms.js";
 import { h } from "./dom.js";
-import { STATUS, glyph, row, rowHeads } from "./row.js";
+import { glyph, row, rowHeads, statusWord } from "./row.js";
 import { link, redraw, state } from "./state.js";
 
 const ROWS = 6;
@@ -66,7 +66,7 @@ function tiles(units, total) {
 function tile(unit) {
   const named = unit.label && !["normal", "unknown"].includes(unit.label);
   const words =
-    { stale: "STALE", ended: "ended" }[unit.feed] ?? (named ? unit.label : STATUS[unit.status]);
+    { stale: "STALE", ended: "ended" }[unit.feed] ?? (named ? unit.label : statusWord(unit.status));
   return h(
     "a.tile",
     {

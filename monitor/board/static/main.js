@@ -5,7 +5,7 @@ import { fleetView } from "./fleet.js";
 import { count, duration } from "./format.js";
 import { historyView, loadHistory } from "./history.js";
 import { instructorBar } from "./instructor.js";
-import { STATUS, glyph } from "./row.js";
+import { glyph, statusWord } from "./row.js";
 import { Refusal, api, checkNotice, follow, fragment, kept, refresh, state } from "./state.js";
 import { unitQuery, unitView } from "./unit.js";
 
@@ -73,7 +73,7 @@ const brand = () => [
 function tally({ counts }) {
   const shown = Object.entries(counts).filter(([status, n]) => n || status === "normal");
   const chip = ([status, n]) =>
-    h("span.tally", { class: status }, glyph(status), `${n} ${STATUS[status]}`);
+    h("span.tally", { class: status }, glyph(status), `${n} ${statusWord(status)}`);
   return h(".tallies", shown.map(chip));
 }
 

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { count, duration, interval, moment, ownSize, percent, rough } from "./format.js";
 import { link, state } from "./state.js";
 
-export const STATUS = {
+const STATUS = {
   high: "high",
   medium: "medium",
   stale: "no data",
@@ -13,6 +13,10 @@ export const STATUS = {
   normal: "normal",
   ended: "ended",
 };
+/** A trainee sees only the rules, which cannot vouch for a unit. */
+export const statusWord = (status) =>
+  status === "normal" && state.plant.trainee ? "no alarm" : STATUS[status];
+
 const SAFETY_SIGN = { green: "", yellow: "!", orange: "!!", red: "!!!", unknown: "?" };
 const LIKELY = 0.5;
 
@@ -58,7 +62,7 @@ export function row(unit) {
       ".flag",
       { key: "flag", class: `${unit.status} ${unit.unacknowledged && unit.standing ? "new" : ""}` },
       glyph(unit.status),
-      STATUS[unit.status],
+      statusWord(unit.status),
     ),
     h(
       ".which",

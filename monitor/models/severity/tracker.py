@@ -85,7 +85,10 @@ class Tracker:
             transient.searches = transient.next_search = 0
         elif now.news or now.tick >= transient.next_search:
             posterior, fit = self._search_widely(posterior, fit, now)
-        transient.candidates = posterior.candidates
+        transient.candidates, change = posterior.candidates, transient.changes[-1]
+        miss = transient.baseline + change - posterior.expected(posterior.leader)
+        slack = tuning.AGREEMENT * scatter(now.table) + tuning.COURSE_SHARE * np.abs(change)
+        transient.on_course = (np.abs(miss) < slack) & np.isfinite(posterior.seen.noise[-1])
         transient.verdict = verdict = self._verdict(posterior, fit, now)
         off_course = any(each is transient.proven for each in verdict.faults) or verdict.misfit > 1
         self._prove(posterior, verdict, fit)
