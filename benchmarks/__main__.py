@@ -5,6 +5,7 @@ It starts its own broker on loopback, and prints Markdown tables. Use a quiet ma
 
 import argparse
 import asyncio
+import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -24,6 +25,7 @@ PARTS = {
     "commands": commands.measure,
     "page": commands.page,
 }
+COMPARED = {"models", "live", "commands"}
 WITHOUT_KAFKA = {"models", "page"}
 
 
@@ -33,7 +35,7 @@ def markdown(table: Table) -> str:
     return "\n".join([f"## {table.title}", "", *lines, ""])
 
 
-def run(data: Path, parts: list[str], scale: float) -> None:
+def run(data: Path, parts: list[str], scale: float, beside: Path | None) -> None:
     bundle = load_bundle()
     library = Library(data.resolve(), bundle.plant)
     with ExitStack() as stack:
@@ -44,6 +46,10 @@ def run(data: Path, parts: list[str], scale: float) -> None:
         print(f"Bundle {bundle.id}, scale {scale:g}\n", flush=True)
         for name in parts:
             print(markdown(asyncio.run(PARTS[name](rig))), flush=True)
+            if beside and name in COMPARED:
+                print(f"The same in {beside}, by its own benchmark:\n", flush=True)
+                command = "benchmarks", str(data.resolve()), name, f"--scale={scale}"
+                subprocess.run([sys.executable, "-m", *command], cwd=beside, check=True)
 
 
 def main() -> None:
@@ -51,13 +57,14 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the NPPAD folder")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--scale", type=float, default=1, help="shrink the inputs to this share")
+    parser.add_argument("--beside", type=Path, help="a checkout of another version, to time too")
     options = parser.parse_args()
     if unknown := [name for name in options.parts if name not in PARTS]:
         parser.error(f"expected any of {', '.join(PARTS)}, got {unknown[0]!r}")
     if not 0.001 <= options.scale <= 1:
         parser.error(f"--scale: expected 0.001 to 1, got {options.scale:g}")
     try:
-        run(options.data, options.parts or list(PARTS), options.scale)
+        run(options.data, options.parts or list(PARTS), options.scale, options.beside)
     except (InputError, OSError) as error:
         sys.exit(f"benchmarks: {error}")
 

@@ -14,6 +14,7 @@ from monitor.kafka.writing import Keyed
 from monitor.messages import NORMAL, Snapshot
 from monitor.plant import Plant
 from producers.files.recordings import Recording, read
+from producers.simulation.delivery import deliver
 from producers.simulation.faults import with_noise
 from tools.traffic import keyed
 
@@ -59,13 +60,24 @@ class Library:
             if len((recording := read(entry.path, self.plant)).times) >= SHORTEST:
                 yield entry, recording
 
-    def fleet(self, units: int, rounds: int, share: float, stagger: int = 0) -> Fleet:
-        """`share` of the units have an accident, each put off by up to `stagger` rounds."""
+    def fleet(
+        self, units: int, rounds: int, share: float, stagger: int = 0, lead: int = 0
+    ) -> Fleet:
+        """`share` of the units have an accident, each put off by up to `stagger` rounds.
+
+        With a `lead` of steady rounds, the readings come as a site would deliver them.
+        """
         rng, accidents = np.random.default_rng(0), cycle(self.accidents.values())
         values = np.empty((rounds, units, len(self.plant.tags)))
         stricken = set(rng.permutation(units)[: round(share * units)].tolist())
         for unit in range(units):
             recording = next(accidents) if unit in stricken else self.steady
-            rows = np.maximum(np.arange(rounds) - rng.integers(stagger + 1), 0)
-            values[:, unit] = with_noise(self.plant, recording.values[rows], rng)
+            rows = np.maximum(np.arange(rounds) - lead - rng.integers(stagger + 1), 0)
+            if lead:
+                more = recording.values[np.append(rows, rows[-1] + 1 + np.arange(10))]
+                values[:, unit] = deliver(self.plant, more, lead + CALM_ROUNDS, rng).readings[
+                    :rounds
+                ]
+            else:
+                values[:, unit] = with_noise(self.plant, recording.values[rows], rng)
         return Fleet(self.plant, values)

@@ -13,13 +13,14 @@ from monitor.batching import batched
 from monitor.bundle import onnx_function
 from monitor.engine import Engine
 from monitor.messages import Snapshot
-from monitor.models.windows import WINDOW
+from monitor.models.windows import WINDOW, Scaling
 from monitor.service.worker import BATCH
 from producers import offline
 from producers.files.recordings import Recording
 from producers.simulation.faults import with_noise
 
 ROUNDS = CALM_ROUNDS + 20
+LEARNT = 60  # rounds in which a unit at a site learns its normal
 PASSES = 3  # the quickest counts, since other work on the machine only ever adds
 
 
@@ -59,6 +60,8 @@ def _engine(rig: Rig) -> dict[str, float]:
     }
     large = library.fleet(10 * units, ROUNDS, MIXES["one in ten"])
     costs[f"Engine, {large.units:,} units, one in ten"] = _fleet_s(engine, large)
+    at_sites = library.fleet(units // 2 + 1, LEARNT + ROUNDS, MIXES["one in ten"], lead=LEARNT)
+    costs["Engine, on sites' feeds, one in ten"] = _fleet_s(engine, at_sites, LEARNT + CALM_ROUNDS)
     costs["Engine, whole recordings"] = _engine_s(engine.fresh(), _recordings(rig))
     late = library.fleet(rig.scaled(200), ROUNDS + 20, MIXES["all accidents"])
     joined = map(late.snapshots, range(ROUNDS, ROUNDS + 20))
@@ -69,24 +72,23 @@ def _engine(rig: Rig) -> dict[str, float]:
 
 def _forecasters(rig: Rig) -> dict[str, float]:
     """The paper's network and ours on the same batch of windows. Ours includes its features."""
-    engine, shape = Engine(rig.bundle), (rig.scaled(256), WINDOW, len(rig.bundle.plant.tags))
+    model, scaling = rig.bundle.model("forecaster"), Scaling.of(rig.bundle.arrays("normal"))
+    shape = (rig.scaled(256), WINDOW, len(rig.bundle.plant.tags))
     windows = np.random.default_rng(0).standard_normal(shape, np.float32)
     works = {
         "The paper's GRU, in a batch": onnx_function(rig.papers.gru),
-        "Our forecaster, in a batch": lambda w: engine.forecaster.model(
-            engine.scaling.features(w).planes
-        ),
+        "Our forecaster, in a batch": lambda w: model(scaling.features(w).planes),
     }
     for work in works.values():
         work(windows)
     return {name: cost_s(work, [windows] * 5) for name, work in works.items()}
 
 
-def _fleet_s(models: Engine, fleet: Fleet) -> float:
+def _fleet_s(models: Engine, fleet: Fleet, calm: int = CALM_ROUNDS) -> float:
     """In the batches that a worker makes."""
     engine = models.fresh()
-    _engine_s(engine, _batches(fleet, range(CALM_ROUNDS)))
-    return _engine_s(engine, _batches(fleet, range(CALM_ROUNDS, ROUNDS)))
+    _engine_s(engine, _batches(fleet, range(calm)))
+    return _engine_s(engine, _batches(fleet, range(calm, len(fleet.values))))
 
 
 def _engine_s(engine: Engine, batches: Iterable[list[Snapshot]]) -> float:

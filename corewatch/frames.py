@@ -123,7 +123,7 @@ def _spread(
     numbers: Callable[[Any], tuple] = astuple,
 ) -> Columns:
     """For each key, a column for each of its entry's numbers."""
-    columns = {}
+    columns: Columns = {}
     for key in keys:
         present = [place for place, row in enumerate(rows) if key in row]
         values = np.full((len(rows), len(patterns)), np.nan)

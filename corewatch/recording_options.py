@@ -42,7 +42,8 @@ def _hints(
         ),
     ] = None,
 ) -> Hints:
-    return Hints(**locals() | {"names": _listed(names), "good": _listed(good)})
+    given: dict[str, Any] = locals() | {"names": _listed(names), "good": _listed(good)}
+    return Hints(**given)
 
 
 def _listed(text: str) -> list[str]:

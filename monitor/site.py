@@ -110,7 +110,7 @@ class Site:
             FORMAT,
             **{name: value for name, value in vars(self).items() if name != "plant"},
             **{name: getattr(plant, name) for name in RULE_LISTS},
-            priorities={each.name: each.priority for each in (*plant.scenarios, *plant.events)},
+            priorities=_priorities(plant),
             aliases={each.tag: each.aliases for each in plant.instruments if each.aliases},
         )
 
@@ -156,6 +156,10 @@ def site_of(settings: SiteFile, plant: Plant) -> Site:
     )
 
 
+def _priorities(plant: Plant) -> dict[str, Priority]:
+    return {x.name: x.priority for kind in (plant.scenarios, plant.events) for x in kind}
+
+
 def barrier_names(plant: Plant) -> list[str]:
     """What a barrier's rule may read: instruments, inferred quantities and faults, in that order.
 
@@ -175,7 +179,7 @@ def _check(settings: SiteFile, plant: Plant) -> None:
             if tag not in plant.tags:
                 place = tag if isinstance(given, dict) else index
                 raise Mistake((key, place), f"{key} names {tag!r}, which is no instrument")
-    named = [each.name for each in (*plant.scenarios, *plant.events)]
+    named = _priorities(plant)
     for name in settings.priorities:
         if name not in named:
             message = f"expected a scenario or an event ({', '.join(named)}), got {name!r}"

@@ -17,6 +17,7 @@ from quixstreams.sinks import BatchingSink, SinkBatch
 
 from monitor.bundle import Bundle, load_bundle
 from monitor.engine import Engine
+from monitor.engine.diagnosis import Diagnosis
 from monitor.kafka.connection import Connection
 from monitor.messages import Assessment, Snapshot
 from monitor.models.windows import WINDOW
@@ -27,6 +28,7 @@ decode, encode = msgspec.json.Decoder(Snapshot).decode, msgspec.json.encode
 class Contender:
     def __init__(self, bundle: Bundle, app: Application, connection: Connection) -> None:
         self.plant, self.engine, self.connection = bundle.plant, Engine(bundle), connection
+        self.diagnosis = Diagnosis(bundle)
         self.producer = app.get_producer()
 
     def with_engine(self, value: bytes, state: State) -> bytes:
@@ -40,16 +42,19 @@ class Contender:
         return encode(result)
 
     def with_models(self, value: bytes, state: State) -> bytes:
-        snapshot, engine = decode(value), self.engine
+        snapshot, models, diagnosis = decode(value), self.engine.models, self.diagnosis
+        assert models.forecaster and diagnosis.validator.model
         row = self.plant.to_levels(np.array([snapshot.values[tag] for tag in self.plant.tags]))
         newest = row.astype(np.float32).tobytes()
         stored = (state.get_bytes("window") or newest * WINDOW)[len(newest) :] + newest
         state.set_bytes("window", stored)
-        features = engine.scaling.features(np.frombuffer(stored, np.float32).reshape(1, WINDOW, -1))
+        features = diagnosis.scaling.features(
+            np.frombuffer(stored, np.float32).reshape(1, WINDOW, -1)
+        )
         outputs = {
-            "sensors": engine.validator.model(features.planes)[0],
-            "scenario": engine.tagger.trees(features.table)[0],
-            "forecast": engine.forecaster(features).bands,
+            "sensors": diagnosis.validator.model(features.planes)[0],
+            "scenario": diagnosis.trees(features, [0]),
+            "forecast": models.forecaster(features).bands,
         }
         answers = {name: each[0].tolist() for name, each in outputs.items()}
         return encode({"unit": snapshot.unit, "time": snapshot.time} | answers)

@@ -48,7 +48,7 @@ def command(
     print(
         f"Learnt {len(profile.tags)} instruments from {record['snapshots']:,} snapshots, "
         f"one every {profile.period_s:g} s.\n"
-        f"False-alarm rate: at most {100 * rate:.3g}% of snapshots, on data held back from the fit. "
+        f"False-alarm rate: at most {100 * rate:.3g}% of snapshots, on held-back data. "
         "A state that the recordings lack will be a departure.\n"
         f"Wrote {out}. Use it with --bundle {out}"
     )

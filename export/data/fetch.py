@@ -91,7 +91,7 @@ def _download(stop: threading.Event, url: str, file: str, store: pooch.Pooch) ->
         try:
             return pooch.HTTPDownloader()(url, file, store)
         except HTTPError as refusal:
-            if refusal.response.status_code not in BUSY:
+            if refusal.response is None or refusal.response.status_code not in BUSY:
                 raise
             usual_s = next(pauses, None)
             pause_s = usual_s and (_asked_s(refusal) or usual_s)
@@ -104,5 +104,5 @@ def _download(stop: threading.Event, url: str, file: str, store: pooch.Pooch) ->
 
 def _asked_s(refusal: HTTPError) -> float | None:
     with suppress(InvalidHeader):
-        return Retry().get_retry_after(refusal.response.raw)
+        return None if refusal.response is None else Retry().get_retry_after(refusal.response.raw)
     return None

@@ -77,8 +77,8 @@ class Operation:
         """Holds and ramps, or a normal run played more slowly."""
         if self.steady is None or self.rng.random() < 0.35:
             run = self.normal[self.rng.integers(len(self.normal))]
-            places = np.arange(rows) / 6 ** self.rng.random()
-            return _healthy(run, at_rows(_table(run), np.minimum(places, len(run.values) - 1)))
+            slowed = np.arange(rows) / 6 ** self.rng.random()
+            return _healthy(run, at_rows(_table(run), np.minimum(slowed, len(run.values) - 1)))
         rng, last = self.rng, len(self.steady.values) - 1
         places = [last if rng.random() < 0.3 else rng.uniform(0, last)]
         while len(places) < rows:

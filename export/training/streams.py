@@ -27,6 +27,7 @@ DISTURBED: dict[Disturbance, float] = {
     "slow": 0.3,
     "gap": 0.2,
 }
+IDEAL: dict[Disturbance, float] = {"gap": 0.1, "slow": 0.05}  # and in any other
 UNCALIBRATED = 0.5  # deviations of an offset that calibration leaves
 MANOEUVRE_ROWS = 400
 
@@ -96,7 +97,7 @@ class Streams:
     def _stream(self, run: Run) -> Epoch:
         plant, rng = self.plant, self.rng
         run = self._moved(self._retimed(run))
-        chances = DISTURBED if self._happens(self.wear.site) else {"gap": 0.1, "slow": 0.05}
+        chances = DISTURBED if self._happens(self.wear.site) else IDEAL
         disturbances = [name for name, chance in chances.items() if self._happens(chance)]
         truth, readings, sent, source = deliver(plant, run.values, run.onset, rng, disturbances)
         readings = readings if self._happens(self.wear.noise) else truth
@@ -114,7 +115,7 @@ class Streams:
         happened = [rule(clean) == TRUE for rule in self.events]
         firsts = np.array([each.argmax() if each.any() else np.inf for each in happened])
         measured = levels - found, truth - found, lie, at_rows(run.hidden, source)
-        stream = Epoch(
+        stream = (
             *(each.astype(np.float32) for each in measured),
             sent.astype(np.int8),
             np.where(rows > onset, plant.labels.index(run.scenario), 0),

@@ -40,11 +40,12 @@ class Archive:
     async def listing(self, period: Period, limit: int) -> Listing:
         reading = True
         if not self.fleet.trouble:
-            done, reading = await asyncio.wait([self.refresh()], timeout=PATIENCE_S)
+            done, _ = await asyncio.wait([self.refresh()], timeout=PATIENCE_S)
+            reading = not done
             await asyncio.gather(*done)
         episodes = self.history.within(period)
         shown = listed(self.fleet.plant, episodes[:limit], self.fleet.actions)
-        return Listing(len(episodes), bool(reading), shown)
+        return Listing(len(episodes), reading, shown)
 
     async def retell(self, choice: Choice) -> Course:
         fleet = self.fleet

@@ -54,7 +54,7 @@ def records(order: Order, seen: Look | None, now: float, trainee: bool) -> list[
         raise web.HTTPConflict(text=f"{order.unit!r} has begun another run, so nothing was logged")
 
     def record(number: int = 0, **fields: Any) -> Action:
-        common = {"unit": order.unit, "reason": order.reason, "trainee": trainee}
+        common: dict[str, Any] = {"unit": order.unit, "reason": order.reason, "trainee": trainee}
         if seen:
             common |= {"run": seen.run.name, "time": seen.run.time}
         return Action(f"{name}-{number}", order.action, order.who, now, **common | fields)

@@ -52,9 +52,9 @@ class UnitView:
     def assess(self, assessment: Assessment, at: float) -> None:
         before = self._assessed and self._assessed.assessment
         # An engine of 0.1.0 took the repeat of an ending for a run with no alarm.
-        if before and before.last and assessment.last and before.time == assessment.time:
-            if assessment.run in (None, before.run):
-                return
+        ended_then = before and before.last and before.time == assessment.time
+        if before and ended_then and assessment.last and assessment.run in (None, before.run):
+            return
         self._assessed = self._run(assessment.run)
         self._assessed.assess(assessment, at)
 
@@ -79,7 +79,7 @@ class UnitView:
         return run
 
     def shown(self) -> RunView:
-        """The run that was last assessed, unless it has ended and snapshots of another have come."""
+        """The run that was last assessed, unless it has ended and another's snapshots have come."""
         assessed, read = self._assessed, self._read
         if assessed and not (
             assessed.ended and read and read.began_at > assessed.assessed_at + SLACK_S

@@ -92,8 +92,8 @@ class Assessor:
             )
             for arrival, status, trusted, alerts, standing, inferred, learnt, departure in rows
         ]
-        for row in ruled.happened.any(axis=1).nonzero()[0].tolist():
-            assessments[row].happened = [*compress(self._events, ruled.happened[row].tolist())]
+        for row, event in zip(*(each.tolist() for each in ruled.happened.nonzero()), strict=True):
+            assessments[row].happened.append(self._events[event])
         self._add_verdicts(assessments, found)
         self._add_sensors(assessments, found)
         if not found.outlook:

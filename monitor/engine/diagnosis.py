@@ -68,7 +68,7 @@ class Diagnosis:
             memory = Memory(*(each[units] for each in whole))
             arrived = batch.ticks[rows], batch.elapsed[rows], levels[rows]
             rounds.append(self._round(batch.units, memory, *arrived))
-            verdicts += [each.transient and each.transient.verdict for each in batch.units[units]]
+            verdicts += [u.transient.verdict if u.transient else None for u in batch.units[units]]
         for name, field in zip(Memory._fields, whole, strict=True):
             batch.state[name] = field
         joined = rounds[0] if len(rounds) == 1 else map(np.concatenate, zip(*rounds, strict=True))
@@ -82,9 +82,9 @@ class Diagnosis:
         found.quirks = Quirks(learnt[:, OFFSET], scatter, mismatch)
         if np.count_nonzero(states):
             found.features = self.validator.filled(found.features)
-            rows = np.flatnonzero(states.any(axis=1) & ~blind)
-            implied = plant.from_levels(found.features.latest[rows] + learnt[rows, OFFSET])
-            found.estimates[rows] = np.clip(implied, *plant.stops)
+            bad = np.flatnonzero(states.any(axis=1) & ~blind)
+            implied = plant.from_levels(found.features.latest[bad] + learnt[bad, OFFSET])
+            found.estimates[bad] = np.clip(implied, *plant.stops)
         return found
 
     def _round(

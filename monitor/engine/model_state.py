@@ -55,7 +55,8 @@ class ModelStates:
         if origin.bundle != self.origin.bundle or saved.layout != self._layout:
             old = np.frombuffer(unit.state, np.dtype(saved.layout, align=True))[0]
             kept = {name: old[name] for name, _, _ in saved.layout if name in ("window", "learnt")}
-            self._carry_over(unit, origin, tick, kept, saved.transient and saved.transient.opened)
+            opened = saved.transient.opened if saved.transient else None
+            self._carry_over(unit, origin, tick, kept, opened)
 
     def decode_format_1(self, unit: Unit, body: bytes, origin: Origin, tick: int) -> None:
         """It had a baseline for each instrument, and knew nothing of offsets or of their noise."""

@@ -26,7 +26,7 @@ class Unit:
 def blank_state(fields: dict[str, np.ndarray]) -> np.ndarray:
     """One record of what the models update as arrays across units, from each field's start."""
     layout = [(name, value.dtype, value.shape) for name, value in fields.items()]
-    state = np.zeros(1, np.dtype(layout or [("nothing", "<f4")], align=True))
+    state = np.zeros(1, np.dtype(layout or [("nothing", np.dtype("f4"), ())], align=True))
     for name, value in fields.items():
         state[name] = value
     return state

@@ -139,7 +139,7 @@ def _stretches(said: list[Said]) -> list[list[Said]]:
 
 
 class _Readings:
-    """The snapshots behind some assessments. Tags that came apart, or only on change, are joined."""
+    """The snapshots behind some assessments. Tags that came apart, or on change, are joined."""
 
     def __init__(self, site: Site, unit: str, told: list[Said]) -> None:
         self.site, self.unit, self.run = site, unit, told[0].head.run

@@ -53,7 +53,7 @@ class Publisher:
                     await self.flush()
             finally:
                 self._count()
-                for _, receipt in self._pending:
+                for _deadline, receipt in self._pending:
                     receipt.cancel()  # which also marks its error as seen
                 self._pending.clear()
 

@@ -71,7 +71,7 @@ async def _make(cluster: Cluster, topic: str, partitions: int) -> None:
     if exists:
         request = CreatePartitionsRequest([(name, (partitions, None))], REQUEST_TIMEOUT_MS, False)
     else:
-        new = name, partitions, BROKERS_DEFAULT, [], list(TOPICS[topic].items())
+        new = name, partitions, BROKERS_DEFAULT, (), list(TOPICS[topic].items())
         request = CreateTopicsRequest([new], REQUEST_TIMEOUT_MS, False)
     [(_, code, message)] = (await cluster.ask(cluster.metadata.controller, request)).topic_errors
     if code == NOT_AUTHORIZED:

@@ -171,7 +171,7 @@ def _nearest(starts: np.ndarray, spread: np.ndarray, levels: np.ndarray) -> int:
             miss = abs(levels[i] - starts[state, i]) / spread[i]
             distance += miss * min(miss, np.float32(2)) if miss == miss else np.float32(0)
         if distance < least:
-            best, least = state, distance
+            best, least = state, float(distance)
     return best
 
 
@@ -229,7 +229,7 @@ def compare(
                 table[SLOW, i] += SLOW_RATE * (clipped - table[SLOW, i])
                 persistence, behind = table[PERSISTENCE, i], max(table[COUNT, i], 1)
                 trailing = tuning.wander * behind / memory * weight[i] * (normal.highs[i] > -np.inf)
-                # A running mean takes noise that persists, and the normal's own error, for a change.
+                # A running mean takes lasting noise, and the normal's own error, for a change.
                 shared = (
                     persistence / behind + trailing**2 + (table[DEADBAND, i] * weight[i]) ** 2 / 3
                 )

@@ -97,7 +97,7 @@ def fit_namer(streams: Sequence[Sequence[np.ndarray]]) -> Namer:
                     state = {name: value[None] for name, value in fields.items()}
                     beliefs = namer(state, np.zeros(len(rows), int), rows)[:, label]
                     losses[n, k] += ((1 - beliefs) ** 2).mean() * (1 if label else len(pairs) - 1)
-    n, k = np.unravel_index(losses.argmin(), losses.shape)
+    n, k = divmod(int(losses.argmin()), len(POWERS))
     return Namer(centre, *_weights(pairs, SHRINKAGES[n]), np.array(POWERS[k]))
 
 

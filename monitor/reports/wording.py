@@ -19,14 +19,15 @@ COLOURS: dict[Priority, str] = {"medium": "orange", "high": "red"}  # 0.1.0's al
 
 def describe(plant: Plant, name: str) -> str:
     """The profile's words for a scenario, an event or a limit."""
-    for each in (*plant.scenarios, *plant.events, *plant.limits):
-        if each.name == name:
-            return each.description or name
+    for kind in (plant.scenarios, plant.events, plant.limits):
+        for each in kind:
+            if each.name == name:
+                return each.description or name
     return {NORMAL: "Normal operation", UNKNOWN: "Unknown"}.get(name, name)
 
 
 def diagnosis(plant: Plant, assessment: Assessment, alerted: Collection[str] | None = None) -> str:
-    """Of an assessment that names a fault. Those that are not among the `alerted` are only suspected."""
+    """Of an assessment that names faults. Those that are not `alerted` are only suspected."""
     labels = [fault.label for fault in faults_of(assessment)]
     suspected = [each for each in labels if alerted is not None and each not in alerted]
     if len(labels) == 1 and not assessment.unexplained:
@@ -71,7 +72,7 @@ def deed(action: Action) -> str:
     """A line of the log. static/log.js words it alike."""
     what = action.title or action.subject
     what += f" ({action.priority})" if action.priority else ""
-    lasting = action.until and f"for {duration(action.until - action.at)}"
+    lasting = f"for {duration(action.until - action.at)}" if action.until else ""
     words = " ".join(filter(None, [action.who, DEEDS[action.action], what, lasting]))
     return f"{words}: {action.reason}" if action.reason else words
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import faust
+from faust.app.base import BootStrategy
 from mode import CrashingSupervisor
 
 from monitor.service.worker import Worker
 
 
-class AgentsOnly(faust.App.BootStrategy):  # type: ignore[name-defined]
+class AgentsOnly(BootStrategy):
     enable_kafka = False
 
 

@@ -77,8 +77,9 @@ class Room:
             return True
         if now - self._surveyed_at >= SURVEY_S:
             self._surveyed_at = now
-            found = ((each.need(name), each, name) for each in self.ledgers for name in each.units)
-            self._spare = sorted((f for f in found if f[0]), key=lambda f: f[0], reverse=True)
+            held = ((each, name) for each in self.ledgers for name in each.units)
+            found = [(need, each, name) for each, name in held if (need := each.need(name))]
+            self._spare = sorted(found, key=lambda each: each[0], reverse=True)
         returning = hash(unit) in self._turned_away
         while self._spare:
             need, ledger, name = self._spare[-1]

@@ -101,7 +101,7 @@ class Bridge:
         subscription = await client.create_subscription(interval_ms, listener)
         watched = [each[0].node for each in listener.points.values()]
         handles = await subscription.subscribe_data_change(
-            watched, queuesize=QUEUE, sampling_interval=interval_ms
+            watched, queuesize=QUEUE, sampling_interval=ua.Duration(interval_ms)
         )
         for node, handle in zip(watched, handles, strict=True):
             if isinstance(handle, ua.StatusCode):

@@ -93,7 +93,7 @@ async def variables(client: Client, start: str | None) -> AsyncIterator[tuple[li
 
 
 def draft(plant: Plant, found: list[tuple[list[str], str]]) -> Iterator[str]:
-    """The lines of a site's file. A tag that no variable matches, or several do, is left to the user."""
+    """The lines of a site's file. A tag with no match, or with several, is left to the user."""
     names, matches = Tags(plant.instruments).names, {tag: list[str]() for tag in plant.tags}
     others = []
     for path, node in found:

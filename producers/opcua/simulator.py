@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 
 from asyncua import Server, ua
@@ -38,7 +38,7 @@ class Simulator:
         server.set_endpoint(f"opc.tcp://127.0.0.1:{port}")
         space, ids = await server.register_namespace(NAMESPACE), []
         for each in self._plant.instruments:
-            ids.append(ua.NodeId(each.tag, space))
+            ids.append(ua.NodeId(ua.String(each.tag), ua.Int16(space)))
             node = await server.nodes.objects.add_variable(ids[-1], each.tag, math.nan)
             unit = ua.EUInformation(DisplayName=ua.LocalizedText(each.unit))
             await node.add_property(0, "EngineeringUnits", unit)
@@ -56,7 +56,7 @@ class Simulator:
         first = times.searchsorted((time.monotonic() - began) * self._speed - self._plant.period_s)
         for seconds, row in zip(times[first:].tolist(), rows[first:].tolist(), strict=True):
             await asyncio.sleep(began + seconds / self._speed - time.monotonic())
-            stamp = datetime.fromtimestamp(self.origin + seconds, UTC)
+            stamp = ua.DateTime.fromtimestamp(self.origin + seconds, UTC)
             for node, value in zip(ids, row, strict=True):
                 reading = ua.DataValue(ua.Variant(value), SourceTimestamp=stamp)
                 await server.write_attribute_value(node, reading)

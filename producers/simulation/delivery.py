@@ -95,7 +95,9 @@ def _rough_noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray
     memory = MEMORY * rng.random(shape[1])
     shocks = rng.standard_normal(shape, "f4") * np.where(rng.random(shape, "f4") < 0.03, 2.7, 0.9)
     shocks[1:] *= np.sqrt((1 + memory) / (1 - memory))
-    return _smoothed(shocks, memory) * np.exp(rng.uniform(*np.log(SCATTER), shape[1]))
+    return (
+        _smoothed(shocks, memory) * SCATTER[0] * (SCATTER[1] / SCATTER[0]) ** rng.random(shape[1])
+    )
 
 
 def _sent(
@@ -107,7 +109,7 @@ def _sent(
         steps = np.full(rows, every) if regular else rng.integers(1, every + 3, rows)
         sent = np.isin(np.arange(rows), steps.cumsum() - steps[0])
     if "gap" in disturbances:
-        start = max(min(onset, rows // 2) + rng.integers(-6, 20), 1)
+        start = max(min(onset, rows // 2) + int(rng.integers(-6, 20)), 1)
         sent[start : start + rng.integers(4, 25)] = False
     return sent
 

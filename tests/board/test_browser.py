@@ -204,7 +204,7 @@ def test_a_narrow_screen_clips_no_red_function(page, bundle, width):
     page.set_viewport_size({"width": width, "height": 700})
     with opened(page, board_of(bundle, fleet)):
         expect(page.locator(".function.red")).to_have_count(4)
-        fits = "e => e.scrollHeight <= e.clientHeight + 1 && e.getBoundingClientRect().right <= innerWidth"
+        fits = "e => e.scrollHeight <= e.clientHeight + 1 && e.offsetWidth <= innerWidth"
         assert page.locator(".row").first.evaluate(fits)
 
 

@@ -1,4 +1,4 @@
-"""The columns of `corewatch assess --format csv` and the Python API, of assessments built by hand."""
+"""The columns of `corewatch assess --format csv` and the Python API."""
 
 import re
 from pathlib import Path

@@ -225,7 +225,7 @@ def test_a_damaged_checkpoint_costs_only_its_unit_its_history(engine, accident, 
 def test_a_newer_format_is_refused(engine):
     desk = Desk(engine)
     desk.stored[PROGRESS_KEY] = msgspec.msgpack.encode(Progress(format=99))
-    with pytest.raises(InputError, match="expected checkpoint format .*, got 99"):
+    with pytest.raises(InputError, match=r"expected checkpoint format .*, got 99"):
         desk.restart()
 
 

@@ -57,9 +57,8 @@ def fit_detector(streams: Sequence[np.ndarray], rate: float = FALSE_ALARM_RATE) 
         checks = relations.starts, relations.sources, relations.weights(without)
         seen = summary(states, _checks(terms, *checks), _apart(folds == without, stream))
         unset = np.ones(0, np.float32)
-        return Detector(
-            origin, patience, *checks, states.movers, states.scales, *seen, unset, unset
-        )
+        arrays = origin, patience, *checks, states.movers, states.scales, *seen, unset, unset
+        return Detector(*arrays)
 
     errors, z = np.empty_like(terms), np.empty_like(terms)
 

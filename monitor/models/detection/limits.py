@@ -113,8 +113,8 @@ def independent_samples(values: np.ndarray, stream: np.ndarray) -> np.ndarray:
     found, size = [], 1 << (3 * len(values) // 2).bit_length()
     for column in values.T:
         known = np.isfinite(column)
-        means = np.bincount(stream, np.where(known, column, 0))
-        means /= np.maximum(np.bincount(stream, known), 1)
+        sums = np.bincount(stream, np.where(known, column, 0))
+        means = sums / np.maximum(np.bincount(stream, known), 1)
         spectrum = np.fft.rfft(np.where(known, column - means[stream], 0).astype("f4"), size)
         covariance = np.fft.irfft(spectrum * spectrum.conj())[: len(column) // 2]
         lasting = covariance[np.logical_and.accumulate(covariance > 0)]

@@ -130,7 +130,7 @@ def covariance(
 
 @compiled
 def decorrelate(rows: np.ndarray, spread: Covariance) -> None:
-    """Turn slices x instruments into standard errors. A manoeuvre is followed from slice to slice."""
+    """Turn slices x instruments into standard errors. A manoeuvre is followed slice by slice."""
     slices, count = rows.shape
     if not len(spread.modes):
         for k in range(slices):
@@ -151,7 +151,7 @@ def decorrelate(rows: np.ndarray, spread: Covariance) -> None:
 def _shrink(
     rows: np.ndarray, shared: np.ndarray, shrinks: np.ndarray, factor: int, along: np.ndarray
 ) -> None:
-    """`whitening.whiten` along one factor, for each instrument's column."""
+    """Whiten along one factor, for each instrument's column."""
     slices, count = rows.shape
     for i in range(count):
         along[i] = 0

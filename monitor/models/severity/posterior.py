@@ -180,7 +180,7 @@ class Posterior:
     def _rank(self, candidates: list[Candidate]) -> None:
         """Best first, each once, and none that is hopeless."""
         candidates.sort(key=_score, reverse=True)
-        least, best = candidates[0].score - tuning.PRUNING_MARGIN, {}
+        least, best = candidates[0].score - tuning.PRUNING_MARGIN, dict[tuple, Candidate]()
         for each in candidates:
             if each.score >= least:
                 best.setdefault((frozenset(each.families), each.variant), each)

@@ -354,7 +354,7 @@ class Tracker:
 
 
 def _revised(proven: Finding, new: Finding, misfit: float) -> Finding:
-    """A misfit would spoil its size, and growth its onset. A leak that is stopped was no smaller."""
+    """A misfit would spoil its size, and growth its onset. A stopped leak was no smaller."""
     stopped = proven.size and new.size and new.size[0] < tuning.STOPPED * proven.size[0]
     return proven if misfit > 1 or stopped else replace(new, onset=proven.onset)
 

@@ -63,12 +63,13 @@ class Transient(Struct):
         """`table` is the unit's calibration, and `window` ends with the snapshot at `tick`."""
         baseline, error = _baseline(window, table, normal.spread, not in_manoeuvre)
         error = np.hypot(error, tuning.LEARNING.wander * (normal.highs > -np.inf), dtype=np.float32)
-        slices = _slices(window, tick, LEAD_IN, baseline, table)
-        ticks, _, noise = slices
+        ticks, changes, noise = _slices(window, tick, LEAD_IN, baseline, table)
         if in_manoeuvre:
             noise += (tuning.RAMP_SPEED * (tick - 1 - ticks[:, None]).clip(0) * normal.steps) ** 2
         known = bool(table[COUNT].any())
-        return cls(tick, tick - elapsed, baseline, error, known, in_manoeuvre, *slices, tick)
+        return cls(
+            tick, tick - elapsed, baseline, error, known, in_manoeuvre, ticks, changes, noise, tick
+        )
 
     @classmethod
     def resumed(
@@ -76,8 +77,9 @@ class Transient(Struct):
     ) -> "Transient":
         """One that other models opened, of which only the window and the normal are left."""
         baseline, error = _baseline(window, table, normal.spread, False)
-        slices, known = _slices(window, tick, LEAD_IN, baseline, table), bool(table[COUNT].any())
-        return cls(opened, opened - 1, baseline, error, known, False, *slices, tick)
+        ticks, changes, noise = _slices(window, tick, LEAD_IN, baseline, table)
+        known = bool(table[COUNT].any())
+        return cls(opened, opened - 1, baseline, error, known, False, ticks, changes, noise, tick)
 
     def extend(self, tick: int, window: np.ndarray, table: np.ndarray, news: bool) -> None:
         """Take in the rows since the last slice as one, but for the newest if it brings `news`."""

@@ -54,7 +54,7 @@ def _contrast(course: Course, contrast: Contrast, time: float) -> Iterator[Secti
 def _departure(course: Course) -> Iterator[Section]:
     if not (said := course.departed) or not said.departure or not said.departure.expected:
         return
-    read = course.values[min(course.times.searchsorted(said.time), len(course.times) - 1)]
+    read = course.values[min(int(course.times.searchsorted(said.time)), len(course.times) - 1)]
     yield Heading(f"What left normal operation, at {course.at(said.time)}")
     rows = [
         [*_about(course, tag), float(read[course.plant.tags.index(tag)]), expected]

@@ -131,7 +131,7 @@ def _trends(course: Course) -> Iterator[Section]:
     )
     yield f"Black: readings. {blue * bool(forecasts)}Dashed: limits."
     departure = course.departed and course.departed.departure
-    showing = [] if forecasts or not departure else departure.expected or []
+    showing = list(departure.expected or ()) if departure and not forecasts else []
     tags = [tag for tag in dict.fromkeys([*showing, *plant.forecast.tags]) if tag in plant.tags]
     for tag in tags[:MAX_TRENDS]:
         column = plant.tags.index(tag)
