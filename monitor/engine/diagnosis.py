@@ -28,6 +28,7 @@ from monitor.models.validation import GOOD, ON_COURSE, STUCK, SUSPECT, SUSPICION
 from monitor.models.verdict import Verdict
 from monitor.models.windows import WINDOW, Features, Scaling, slide
 
+NEWS_TICKS = 3  # between two looks, while further instruments depart
 NEVER = np.iinfo(np.int64).max
 
 
@@ -135,11 +136,11 @@ class Diagnosis:
         transient = unit.transient or Transient.opening(
             now.tick, elapsed, now.window, table, self.normal, bool(memory.moving[row] > 0)
         )
-        former, outcome = transient.verdict, self.tracker.follow(transient, now)
+        outcome = self.tracker.follow(transient, now)
         memory.gauges[row, ON_COURSE] = transient.on_course if outcome is Outcome.OPEN else 0
         if outcome is Outcome.OPEN:
             unit.transient = transient
-            memory.next_look[row] = self.tracker.next_look(transient, former, now.news)
+            memory.next_look[row] = min(transient.due, now.tick + NEWS_TICKS if now.news else NEVER)
             table[DISMISSED, table[SCORE] > 1] = np.inf  # only another instrument is news
             return
         unit.transient, memory.next_look[row] = None, NEVER
@@ -158,4 +159,4 @@ def _due(unit: Unit, tick: int, next_look: int) -> bool:
     transient = unit.transient
     if not (transient and transient.verdict and transient.verdict.label):
         return True
-    return tick >= min(next_look, transient.sliced + 3)
+    return tick >= min(next_look, transient.sliced + NEWS_TICKS)

@@ -47,7 +47,7 @@ class Posterior:
         """The leader on every variant, and its rivals on the one that suits it, and their own."""
         for _ in range(2):
             leader = self.leader
-            self._share_error(leader)
+            self.share_error()
             own = [self.fitted(leader, variant) for variant in self._variants_of(leader)]
             own += [self.fitted(e, e.variant) for e in self.candidates[1:] if _elsewhere(e, leader)]
             suited = max(own, key=_score).variant
@@ -76,7 +76,7 @@ class Posterior:
             candidate = self.sought(family, onsets, variant, kept)
             found += [candidate, *(self.fitted(candidate, each) for each in variants - {variant})]
         self._rank(self.candidates + found)
-        if self.leader.families != leader.families or self.leader in found:
+        if self.leader.families != leader.families or _elsewhere(self.leader, leader):
             self.refit()
 
     def sought(self, family: int, onsets: np.ndarray, variant: int, kept: Candidate) -> Candidate:
@@ -206,8 +206,9 @@ class Posterior:
         score += max(self.tree_odds[label] for label in self.labels(candidate) or [0])
         return Candidate(families, variant, parameters, variances, score + VARIANTS[variant].odds)
 
-    def _share_error(self, leader: Candidate) -> None:
-        courses, ticks = self.network.courses, self.seen.ticks
+    def share_error(self) -> None:
+        """Take the error of the leader's course for all hypotheses."""
+        courses, ticks, leader = self.network.courses, self.seen.ticks, self.leader
         error, pace = (
             np.zeros((1, *self.seen.changes.shape), np.float32),
             math.exp(leader.parameters[0]),

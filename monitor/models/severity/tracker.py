@@ -69,18 +69,16 @@ class Tracker:
         if now.tick > transient.sliced:
             transient.extend(now.tick, now.window, now.table, now.news)
         posterior = self.posterior(transient, now)
+        if former and former.sure and now.tick < transient.due:
+            posterior.share_error()
+            if posterior.fit().misfits[-1] < tuning.CLOSE_FIT:
+                return Outcome.OPEN
         posterior.refit()
-        if not transient.proven:
-            self._search_proposed(
-                posterior,
-                now,
-                bool(
-                    former
-                    and former.misfit <= 1
-                    and {*former.sure} & {*posterior.labels(posterior.leader)}
-                ),
-            )
         fit = posterior.fit()
+        sure = bool(former and {*former.sure} & {*posterior.labels(posterior.leader)})
+        if not (transient.proven or (sure and self._misfit(transient, fit) < tuning.CLOSE_FIT)):
+            self._search_proposed(posterior, now, sure and self._misfit(transient, fit) <= 1)
+            fit = posterior.fit()
         if not self._strained(posterior, fit):
             transient.searches = transient.next_search = 0
         elif now.news or now.tick >= transient.next_search:
@@ -92,20 +90,23 @@ class Tracker:
         transient.verdict = verdict = self._verdict(posterior, fit, now)
         off_course = any(each is transient.proven for each in verdict.faults) or verdict.misfit > 1
         self._prove(posterior, verdict, fit)
+        transient.due = now.tick + self._interval(transient, verdict, former)
         return self._outcome(posterior, verdict, now, off_course)
 
-    def next_look(self, transient: Transient, former: Verdict | None, news: bool) -> int:
+    def _interval(self, transient: Transient, verdict: Verdict, former: Verdict | None) -> int:
         """Slices lengthen with age, but a change of mind is looked at again at once."""
-        verdict, age = transient.verdict, transient.sliced - transient.opened
-        assert verdict
-        if not former or (verdict.label, verdict.sure) != (former.label, former.sure):
-            return transient.sliced + 1
-        length = age // 2 + 1 if verdict.sure else age // 5
-        if news:
-            length = min(length, 3)
-        elif not verdict.label:  # any further departure brings the look forward
+        age = transient.sliced - transient.opened
+        if not former or verdict.label != former.label:
+            return 1
+        if (
+            verdict.sure != former.sure
+            and min(verdict.probabilities[verdict.sure], default=0) < 0.9999
+        ):
+            return 1
+        length = age // 2 + 2 if verdict.sure else age // 5
+        if not verdict.label:  # any further departure brings the look forward
             length = 2 + (transient.sliced - transient.last_normal) // 2
-        return transient.sliced + max(min(length, int(tuning.SLICE_S / self.plant.period_s)), 1)
+        return max(min(length, int(tuning.SLICE_S / self.plant.period_s)), 1)
 
     def posterior(self, transient: Transient, now: Observation) -> Posterior:
         network, offsets, baseline = self.network, now.table[OFFSET], transient.baseline
