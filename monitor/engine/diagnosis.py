@@ -148,7 +148,8 @@ class Diagnosis:
         if outcome is Outcome.MANOEUVRE:
             calibration.move(table, transient.baseline + transient.changes[-1], self.normal)
         elif outcome is Outcome.SETTLED:
-            levels = transient.baseline + transient.latest()
+            read = np.isfinite(transient.noise[-1]) & ~now.doubted  # the others keep their offsets
+            levels = np.where(read, transient.baseline + transient.changes[-1], np.nan)
             calibration.settle(table, self.normal.nearest(levels - table[OFFSET]), levels)
         if outcome is not Outcome.NOTHING:
             memory.moving[row] = tuning.LEARNING.settling_s / self.plant.period_s

@@ -100,10 +100,10 @@ def blank_table(instruments: int) -> np.ndarray:
 
 def settle(table: np.ndarray, state: np.ndarray, levels: np.ndarray) -> None:
     """Take the plant to be at a steady state, with the offsets that `levels` show there."""
-    known = table[LAST] == table[LAST]
+    known = ~np.isnan(levels + table[LAST])
     table[OFFSET] = table[ANCHOR] = np.where(known, levels - state, table[OFFSET])
     table[NORMAL] = state + table[OFFSET]
-    table[COUNT] = known
+    table[COUNT, known] = 1
     table[[FAST, SLOW, SCORE, DISMISSED, STEP]] = 0
 
 

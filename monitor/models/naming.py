@@ -5,8 +5,11 @@ Under each label, a snapshot's levels lie around a linear function of the snapsh
     x[t] ~ t(x[t-1] A + b, S)
 
 That is a quadratic discriminant which also sees how the plant swings. The label is a hidden state
-that seldom changes, so its probability is carried from one snapshot to the next. The likelihood is
-tempered, by the power that suited data held back from the fit.
+that seldom changes, and only to or from normal, so its probability is carried from one snapshot to
+the next. The likelihood is tempered, by the power that suited data held back from the fit.
+
+A fault has few snapshots for so many covariances. So it takes normal operation's, except in the
+directions where its own variance is more than sampling explains (the Marchenko-Pastur edge).
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +20,6 @@ import numpy as np
 from monitor.models.compiled import compiled
 
 SWITCH = 1e-4  # the chance in a snapshot that the label changes
-SHRINKAGES = (10, 30, 100, 300, 1000, 3000)  # snapshots of normal operation, lent to each fault
 POWERS = (0.05, 0.1, 0.2, 0.4, 0.8)
 FOLDS = 4
 TAILS = 2  # degrees of freedom for each instrument; a snapshot far from all labels says little
@@ -70,7 +72,8 @@ def _filter(
                         errors[i] += term * weights[label, at, i]
                 misfit = (TAILS + 1) * count / 2 * np.log1p((errors**2).mean() / TAILS)
                 fits[label] = log_scales[label] - misfit
-            before = (1 - SWITCH) * belief[unit] + SWITCH / len(fits)
+            before = (1 - SWITCH) * belief[unit] + SWITCH / len(fits) * belief[unit, 0]
+            before[0] += SWITCH
             after = before * np.exp(power * (fits - fits.max()))
             belief[unit] = after / after.sum()
         last[unit], found[row] = now, belief[unit]
@@ -85,30 +88,30 @@ def fit_namer(streams: Sequence[Sequence[np.ndarray]]) -> Namer:
         for own in streams
     ]
     folds = [np.arange(len(each)) * FOLDS // len(each) for each in pairs]
-    losses = np.zeros((len(SHRINKAGES), len(POWERS)))
+    losses = np.zeros(len(POWERS))
     for fold in range(FOLDS):
-        kept = [each[own != fold] for each, own in zip(pairs, folds, strict=True)]
-        for n, shrinkage in enumerate(SHRINKAGES):
-            weights = _weights(kept, shrinkage)
-            for k, power in enumerate(POWERS):
-                namer = Namer(0 * centre, *weights, np.array(power))
-                for label, (each, own) in enumerate(zip(pairs, folds, strict=True)):
-                    rows, fields = each[own == fold, : len(centre)], namer.fields
-                    state = {name: value[None] for name, value in fields.items()}
-                    beliefs = namer(state, np.zeros(len(rows), int), rows)[:, label]
-                    losses[n, k] += ((1 - beliefs) ** 2).mean() * (1 if label else len(pairs) - 1)
-    n, k = divmod(int(losses.argmin()), len(POWERS))
-    return Namer(centre, *_weights(pairs, SHRINKAGES[n]), np.array(POWERS[k]))
+        weights = _weights([each[own != fold] for each, own in zip(pairs, folds, strict=True)])
+        for k, power in enumerate(POWERS):
+            namer = Namer(0 * centre, *weights, np.array(power))
+            for label, (each, own) in enumerate(zip(pairs, folds, strict=True)):
+                rows = each[own == fold, : len(centre)]
+                state = {name: value[None] for name, value in namer.fields.items()}
+                beliefs = namer(state, np.zeros(len(rows), int), rows)[:, label]
+                losses[k] += ((1 - beliefs) ** 2).mean() * (1 if label else len(pairs) - 1)
+    return Namer(centre, *_weights(pairs), np.array(POWERS[int(losses.argmin())]))
 
 
-def _weights(pairs: list[np.ndarray], shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
+def _weights(pairs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """From each label's joint covariance of a snapshot and the one before."""
-    count = pairs[0].shape[1] // 2
-    usual = np.cov(pairs[0].T) + 1e-4 * np.eye(2 * count)
+    width = pairs[0].shape[1]
+    count = width // 2
+    whiten = np.linalg.inv(np.linalg.cholesky(np.cov(pairs[0].T) + 1e-4 * np.eye(width)))
     weights, log_scales = [], []
     for each in pairs:
-        joint = (len(each) * np.cov(each.T) + shrinkage * usual) / (len(each) + shrinkage)
-        precision = np.linalg.inv(joint)
+        variances, directions = np.linalg.eigh(np.cov(whiten @ each.T))
+        edge = (1 + np.sqrt(width / len(each) + width / len(pairs[0]))) ** 2
+        axes = whiten.T @ directions
+        precision = axes / np.where(variances > edge, variances, 1) @ axes.T
         root = np.linalg.cholesky(precision[:count, :count])
         terms = np.linalg.solve(root, precision[:count]).T
         weights.append(np.vstack([terms, -each.mean(axis=0) @ terms]))

@@ -55,7 +55,9 @@ def test_a_printed_plot_fits_the_page(page, tmp_path):
     opened(page, tmp_path / "page.html")
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert page.locator("figure svg").first.bounding_box()["width"] < 720  # A4, within margins
+    page.add_style_tag(content="html { width: 718px }")  # paper narrows a page with no resize event
+    plot = page.locator("figure svg").first
+    assert plot.bounding_box()["width"] <= 718 and plot.get_attribute("viewBox")
 
 
 def test_a_pdf_is_not_written_as_html(tmp_path):
