@@ -47,7 +47,7 @@ def test_the_debrief_of_a_loss_of_coolant(page, bundle, tmp_path):
     expect(page.locator("dd").first).to_contain_text("Loss of coolant")
     expect(page.locator("tr", has_text="first out")).to_have_count(1)
     expect(page.locator("h2", has_text="Why LOCA")).to_be_visible()
-    expect(page.locator("table").last.locator("tr", has_text="TRB")).to_contain_text("400 s")
+    expect(page.locator("tr", has_text="TRB").filter(has_text="400 s")).to_have_count(1)
 
 
 def test_a_printed_plot_fits_the_page(page, tmp_path):

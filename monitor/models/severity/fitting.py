@@ -15,6 +15,7 @@ from monitor.models.severity.network import Courses, add_course
 
 STEPS = 8
 CLOSE_ENOUGH = 0.05  # nats that another step would gain
+FIRST_STEP, LAST_STEP = 0.2, 0.3  # in closing in on an onset: of its age, and in ticks
 ONSET_SPREAD = 100  # ticks; it bounds the integral where the readings say nothing of the onset
 
 
@@ -81,16 +82,28 @@ def search(
     places: np.ndarray,
     onsets: np.ndarray,
 ) -> float:
-    """Move the last fault to the best of `places` and `onsets`, and return its log-likelihood."""
+    """Move the last fault to the best of `places` and `onsets`, and return its log-likelihood.
+
+    With no onset in view, the peaks are narrow ridges across the grid, so each place's best onset
+    is then closed in on by halving.
+    """
     slices, count = seen.changes.shape
     work, bases = np.empty((1, slices, count), np.float32), np.empty(count, np.float32)
     best, best_place, best_onset = -np.inf, places[0], onsets[0]
     for place in places:
-        for onset in onsets:
-            parameters[-2], parameters[-1] = place, onset
-            fit = weigh(courses, seen, spread, families, parameters, work, bases)
-            if fit > best:
-                best, best_place, best_onset = fit, place, onset
+        parameters[-2], own, own_onset = place, -np.inf, onsets[0]
+        trials, step = onsets, 0.0
+        while len(trials):
+            for onset in trials:
+                parameters[-1] = onset
+                fit = weigh(courses, seen, spread, families, parameters, work, bases)
+                if fit > own:
+                    own, own_onset = fit, onset
+            step = step / 2 or (seen.ticks[0] - own_onset) * FIRST_STEP
+            trials = np.array([own_onset - step, own_onset + step])
+            trials = trials[: 2 * (step > LAST_STEP and not seen.has_baseline)]
+        if own > best:
+            best, best_place, best_onset = own, place, own_onset
     parameters[-2], parameters[-1] = best_place, best_onset
     return best
 

@@ -32,7 +32,7 @@ from monitor.models.severity.transient import Transient
 from monitor.models.verdict import Finding, Verdict
 from monitor.plant import Plant
 
-FIRST_AGES = np.geomspace(1, 500, 24)  # ticks; of a fault that was there when a unit was first seen
+FIRST_AGES = np.geomspace(1, 500, 14)  # ticks; of a fault that was there when a unit was first seen
 
 
 class Observation(NamedTuple):
@@ -300,7 +300,7 @@ class Tracker:
             first = next(each for each in verdict.faults if each.label == transient.proven.label)
         else:
             age_s = (transient.sliced - transient.opened) * self.plant.period_s
-            ripe = age_s >= tuning.PROVEN_S / (4 if fit.violent else 1)
+            ripe = age_s >= tuning.PROVEN_S / (4 if fit.violent and transient.has_baseline else 1)
             if not (first and first.label in verdict.sure):
                 return
             transient.named = first
