@@ -108,4 +108,4 @@ RECOVERY_S = 120  # back in normal operation, before a transient ends
 SETTLED_S = 600  # a fault that ends in another normal state stands for at least so long
 
 # Forecasts
-LOST_SLACK = 0.8  # of the time left, for each share of the window in which no snapshot came
+LOST_SLACK = 1  # of the time left, for each share of the window in which no snapshot came

@@ -70,7 +70,7 @@ class Posterior:
             wide = SIMILAR  # a free movement would stand in for the second fault
         variants = {leader.variant} if leader.families else set()
         # With no baseline, wide offsets blur the peak that a twin of the simulator would show.
-        grids = (wide,) if self.seen.has_baseline else (wide, TWIN)
+        grids = (wide,) if self.seen.has_baseline else variants or (wide, TWIN)
         found = []
         for family, variant in product(families, grids):
             candidate = self.sought(family, onsets, variant, kept)
