@@ -51,7 +51,7 @@ class Tolerance(NamedTuple):
 LEARNING, TOLERANCE = Learning(), Tolerance()
 TWIN = Variant(0.004, 0.04, 0.002, 0, 0.012, 0)  # the simulator itself
 LAGGED = Variant(0.004, 0.4, 0.002, 0, 0.025, -1)  # the same through slow instruments
-SIMILAR = Variant(0.1, 0.4, 0.09, 0, 0.07, -1)  # a plant that differs by about a tenth
+SIMILAR = Variant(0.1, 0.4, 0.09, 0, 0.1, -1)  # a plant that differs by about a tenth
 HELD = (TWIN, LAGGED, SIMILAR)
 MOVING = tuple(SIMILAR._replace(speed=speed, odds=-4.5) for speed in (0.04, 0.2, 1))
 STEADINESS = (
@@ -87,7 +87,7 @@ INFLATION_TICKS = 30  # and the more so as they age: it doubles at this age
 TEMPER = 0.8  # on the log-likelihood, for the same reason
 GAP_SLACK = 0.3  # of the distance to the nearest size that was trained on
 LATE_SLACK = 0.07  # of a size, where the onset was not seen: a larger, later fault looks alike
-TREE_WEIGHT, TREE_FLOOR = 1, 0.002  # the trees' virtual evidence is (p + floor) ** weight
+TREE_FLOOR = 0.002  # added to the trees' probabilities, so that they can veto nothing
 PROPOSED = 0.003  # of their favourite's probability: the scenarios that are searched first
 PRUNING_MARGIN = 25  # nats behind the leader
 

@@ -126,7 +126,7 @@ class Tracker:
             transient.has_baseline,
         )
         background = np.abs(offsets) if transient.has_baseline else network.no_change
-        odds = tuning.TREE_WEIGHT * np.log(now.tags + tuning.TREE_FLOOR)
+        odds = np.log(now.tags + tuning.TREE_FLOOR)
         return Posterior(network, transient, seen, background, odds.tolist())
 
     def _search_proposed(self, posterior: Posterior, now: Observation, sure: bool) -> None:
