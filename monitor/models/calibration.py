@@ -141,7 +141,7 @@ def changes(
 def wandered(
     tables: np.ndarray, levels: np.ndarray, moving: np.ndarray, normal: Normal, drift: float
 ) -> np.ndarray:
-    """Which readings are farther from their first calibration than an offset may drift."""
+    """Which readings are farther from their first calibration than drift and noise explain."""
     far = np.empty(levels.shape, np.bool_)
     for unit in range(len(levels)):
         table = tables[unit]
@@ -149,7 +149,8 @@ def wandered(
             miss = levels[unit, i] - table[NORMAL, i]
             if normal.highs[i] == -np.inf:  # it has no healthy range
                 miss += table[OFFSET, i] - table[ANCHOR, i]
-            far[unit, i] = abs(miss) > drift + normal.swing[i] * (moving[unit] > 0)
+            reach = max(drift, drift / 2 * math.sqrt(table[VARIANCE, i]))
+            far[unit, i] = abs(miss) > reach + normal.swing[i] * (moving[unit] > 0)
     return far
 
 
@@ -276,6 +277,11 @@ def learn(
             if step == step:  # the finest step, forgotten while the gauge repeats itself
                 wider = min(table[DEADBAND, i] + 0.02, tuning.deadband)
                 table[DEADBAND, i] = min(abs(step), table[DEADBAND, i]) if step else wider
+            at_rest = abs(level) + abs(table[NORMAL, i] - table[OFFSET, i]) < tuning.outlier
+            if at_rest and table[OFFSET, i] > 2 * tuning.outlier:  # it was a flow, now stopped
+                table[NORMAL, i] -= table[OFFSET, i]
+                table[OFFSET, i] = table[ANCHOR, i] = 0
+                continue
             lead = table[OFFSET, i] - table[ANCHOR, i]
             if doubted[unit, i] and lead * miss > 0 and abs(lead) < 2 * tuning.drift:
                 table[OFFSET, i] -= lead  # it was drifting already

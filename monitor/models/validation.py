@@ -103,7 +103,7 @@ class Validator:
         innocent |= self.plant.believed & (seen > 0) & ~fallen
         jumped = np.abs(step) > tuning.JUMP * scatter
         jumped &= jumped.sum(axis=1, keepdims=True) <= tuning.MOST_LIARS
-        jumped &= np.abs(miss - step) < np.abs(step) / 2
+        jumped &= miss * step > step**2 / 3
         accused = (odds > np.where(jumped, tuning.ACQUIT, tuning.ACCUSE)) & (miss == miss)
         suspicion -= (innocent | (odds < tuning.ACQUIT)) & (suspicion > 0)
         suspicion[accused & ~innocent] = tuning.SUSPICION_READINGS

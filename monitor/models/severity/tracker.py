@@ -320,6 +320,7 @@ class Tracker:
             # Little movement may be a fault's beginning, which a moving normal would swallow.
             slight = moving and np.count_nonzero(moved) < tuning.MOVERS
             plausible = verdict.probabilities[1:-1].sum() > math.exp(-tuning.PLAUSIBLE)
+            plausible |= now.tags[0] < 0.5 and transient.has_baseline
             watched_s = (now.tick - transient.last_normal) * period_s
             if watched_s < (
                 tuning.PATIENCE_S if plausible else slight * tuning.LEARNING.settling_s
