@@ -6,13 +6,12 @@ import numpy as np
 from numba import njit
 
 from monitor.engine.findings import Findings
-from monitor.models.validation import GOOD, MISSING, OUT_OF_RANGE, STUCK
+from monitor.models.validation import ERROR_CODES, GOOD, MISSING, OUT_OF_RANGE, STUCK
 from monitor.site import Site
 
 # AGREEING is still suspect, but no longer contradicted. WORSE would mean a worse plant.
 SOUND, AGREEING, LOST, DOUBTED, WORSE = range(5)
 AGREEMENT = 5  # deviations from what the other instruments imply
-ERROR_CODES = (99.0, 99.9, 99.99, 999.0, 999.9, 9999.0, 9999.9, 99999.0, 32767.0, 32768.0, 65535.0)
 
 
 class Doubts:

@@ -11,7 +11,7 @@ from monitor.engine.findings import Findings
 from monitor.models import tuning
 from monitor.models.detection import Detector, state_fields
 from monitor.models.naming import Namer
-from monitor.models.validation import GOOD, STUCK, by_range
+from monitor.models.validation import ERROR_CODES, GOOD, STUCK, by_range
 from monitor.models.verdict import Finding, Verdict
 from monitor.models.windows import WINDOW, Features, Scaling, slide
 
@@ -31,7 +31,9 @@ class Detection:
 
     def __call__(self, batch: Batch) -> Findings:
         plant, states = self.plant, by_range(self.plant, batch.values)
-        levels = plant.to_levels(np.where(states == GOOD, batch.values, np.nan))
+        # A drafted range is no real end stop, so a reading beyond it is at least that far.
+        is_code = (states != GOOD) & np.isin(np.abs(batch.values), ERROR_CODES)
+        levels = plant.to_levels(np.where(is_code, np.nan, np.clip(batch.values, *plant.bounds)))
         seen = self.detector(batch.state, batch.owner, batch.ticks, levels)
         states[seen.stuck & (states == GOOD)] = STUCK
         blind = np.isfinite(levels).mean(axis=1) < tuning.FEWEST_READINGS

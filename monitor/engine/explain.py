@@ -99,7 +99,7 @@ def _contrast(moment: Moment) -> Contrast | None:
         return None
     plant, others = moment.plant, dict(moment.hypotheses)
     own = others.pop(moment.label)
-    label, rival = max(others.items(), key=lambda each: each[1].candidate.score)
+    label, rival = max(others.items(), key=lambda each: each[1].score)
     ours, theirs = (plant.from_levels(moment.posterior.expected(x.candidate)) for x in (own, rival))
     readings = [None if value != value else value for value in moment.found.values[-1].tolist()]
     odds = (rival.costs - own.costs).tolist()
@@ -107,7 +107,7 @@ def _contrast(moment: Moment) -> Contrast | None:
     return Contrast(
         plant.labels[moment.label],
         plant.labels[label],
-        float(own.candidate.score - rival.candidate.score),
+        own.score - rival.score,
         sorted(witnesses, key=lambda each: -abs(each.log_odds)),
     )
 

@@ -16,7 +16,7 @@ from monitor.engine.diagnosis import Diagnosis
 from monitor.engine.engine import Engine
 from monitor.engine.findings import Findings
 from monitor.engine.shapley import Game
-from monitor.models import validation
+from monitor.models import tuning, validation
 from monitor.models.forecast.forecaster import Quirks
 from monitor.models.severity.posterior import NO_FAULT, Posterior, one_fault
 from monitor.models.severity.tracker import Observation, onsets
@@ -30,6 +30,10 @@ class Weighed(NamedTuple):
     candidate: Candidate
     log_prior: float
     costs: np.ndarray  # what each instrument takes from its log-likelihood
+
+    @property
+    def score(self) -> float:
+        return self.log_prior - float(self.costs.sum())
 
 
 class Moment(Engine):
@@ -82,11 +86,12 @@ class Moment(Engine):
             if label not in posterior.labels(own):
                 found = posterior.sought(family, places, own.variant, rest)
                 best[label] = max(best.get(label, found), found, key=lambda each: each.score)
-        weighed = {}
-        for label, candidate in best.items():
-            costs = posterior.weigh(candidate, own.variant)[1].astype(float)
-            weighed[label] = Weighed(candidate, candidate.score + costs.sum(), costs)
-        return weighed
+        costs = np.array([posterior.weigh(each, own.variant)[1] for each in best.values()], float)
+        priors = [each.score for each in best.values()] + costs.sum(axis=1)
+        # Any one instrument may be false, so a valve that is wide open does not outweigh a leak.
+        excess = costs - costs.min(axis=0)
+        costs -= np.maximum(tuning.LIAR_SHARE * excess + tuning.LIAR_ODDS, 0) * ~network.believed
+        return dict(zip(best, map(Weighed, best.values(), priors.tolist(), costs), strict=True))
 
     def log_odds(self, coalitions: np.ndarray) -> np.ndarray:
         """Of the named fault against each other label, on average."""

@@ -25,6 +25,7 @@ STATES: dict[int, SensorState] = {
 # The rows of a unit's table. TRUSTED counts the ticks since an instrument was last in doubt.
 # ON_COURSE is 1 where the open transient's hypothesis foretold its last slice.
 LAST_STEP, JITTER, REPEATS, SUSPICION, TRUSTED, ON_COURSE, ROWS = range(7)
+ERROR_CODES = (99.0, 99.9, 99.99, 999.0, 999.9, 9999.0, 9999.9, 99999.0, 32767.0, 32768.0, 65535.0)
 QUANTUM = 1 / 32  # deviations; levels are rounded to it, which lets checkpoints compress
 
 

@@ -37,6 +37,16 @@ def engine(learnt):
     return Engine(load_bundle(learnt))
 
 
+@pytest.mark.parametrize(("reading", "label"), [(1e7, "unknown"), (-9999, "normal")])
+def test_a_reading_beyond_the_drafted_range_departs_unless_it_is_an_error_code(
+    engine, reading, label
+):
+    values = reactor.cycle(np.random.default_rng(100), 0)[0][:200]
+    values[150:, -1] = reading
+    last = assess(engine, values)[-1]
+    assert (last.scenario.label, last.sensors) == (label, {reactor.TAGS[-1]: "out-of-range"})
+
+
 @pytest.mark.parametrize("seed", range(100, 104))
 def test_start_ups_and_scrams_are_normal(engine, seed):
     results = assess(engine, reactor.cycle(np.random.default_rng(seed), seed % 2)[0])
