@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.models import tuning
 from monitor.models.severity import fitting, leaves
@@ -84,6 +85,18 @@ class Posterior:
         given = self.network.courses, self.seen, self._covariance(variant), np.array(both)
         fitting.search(*given, parameters, self.network.tried[family], onsets)
         return self.fitted(Candidate(both, variant, parameters, parameters, 0), variant)
+
+    def scan(self) -> None:
+        """Try every size of the leader's last fault. A peak can hide between those of the grid."""
+        leader, courses = self.leader, self.network.courses
+        first, last = courses.bounds[leader.families[-1]]
+        parameters, places = leader.parameters.copy(), np.arange(first, last + 1.0)
+        given = courses, self.seen, self._covariance(leader.variant), np.array(leader.families)
+        fitting.search(*given, parameters, places, leader.parameters[-1:])
+        if abs(parameters[-2] - leader.parameters[-2]) > 1:
+            found = self.fitted(replace(leader, parameters=parameters), leader.variant)
+            self._rank([*self.candidates, found])
+            self.refit()
 
     def expected(self, candidate: Candidate) -> np.ndarray:
         """Each instrument's level in the newest slice."""

@@ -74,6 +74,9 @@ class Tracker:
             if posterior.fit().misfits[-1] < tuning.CLOSE_FIT:
                 return Outcome.OPEN
         posterior.refit()
+        if former and former.sure and posterior.leader.families and now.tick >= transient.next_scan:
+            posterior.scan()
+            transient.next_scan = now.tick + 2 * (now.tick - transient.opened)
         fit = posterior.fit()
         sure = bool(former and {*former.sure} & {*posterior.labels(posterior.leader)})
         if not (transient.proven or (sure and self._misfit(transient, fit) < tuning.CLOSE_FIT)):

@@ -47,6 +47,7 @@ class Transient(Struct):
     named: Finding | None = None  # the fault that was last sure
     proven: Finding | None = None  # the fault that has earned its name for good
     due: int = 0  # the next fit; a look before it only checks that the course holds
+    next_scan: int = 0
     next_search: int = 0
     searches: int = 0  # in vain, one after another
     recovered: int | None = None  # the tick since which the plant has looked normal
