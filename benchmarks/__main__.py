@@ -11,7 +11,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import commands, live, models, throughput
+from benchmarks import commands, history, live, models, throughput
 from benchmarks.fleet import Library
 from benchmarks.rig import Rig, Table
 from monitor.bundle import load_bundle
@@ -23,6 +23,7 @@ PARTS = {
     "throughput": throughput.measure,
     "live": live.measure,
     "commands": commands.measure,
+    "history": history.measure,
     "page": commands.page,
 }
 COMPARED = {"models", "live", "commands"}

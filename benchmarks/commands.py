@@ -22,7 +22,7 @@ API = "import sys, corewatch; corewatch.assess(sys.argv[1])"
 
 
 async def measure(rig: Rig) -> Table:
-    rows = [[name, *_timed(*arguments)] for name, arguments in _cases(rig).items()]
+    rows = [[name, *timed(*arguments)] for name, arguments in _cases(rig).items()]
     return Table("Commands", ["Command", "Seconds", "CPU-seconds"], rows)
 
 
@@ -41,6 +41,10 @@ def _cases(rig: Rig) -> dict[str, list[object]]:
         cases[f"explain, {name}"] = [*run, "explain", path, "--at", at_s]
         cases[f"report, {name}"] = [*run, "report", path, "--out", page]
         cases[f"replay, {name}"] = [*run, *replay, path]
+    for name, rows in [("a day", 8640), ("a week", 60_480)]:
+        normal = rig.folder / f"{rows}.csv"
+        pl.read_csv(week, n_rows=rig.scaled(rows)).write_csv(normal)
+        cases[f"learn, {name}"] = [*run, "learn", normal, "--out", rig.folder / "bundle"]
     return cases | {f"assess, {len(files):,} recordings": [*run, "assess", *files]}
 
 
@@ -57,7 +61,7 @@ def _week(rig: Rig, accident: Path) -> tuple[Path, float]:
     return path, plant.period_s * calm + 300
 
 
-def _timed(*arguments: object) -> list[str]:
+def timed(*arguments: object) -> list[str]:
     runs = [_run(*arguments)]
     if runs[0][0] < REPEAT_BELOW_S:
         runs += [_run(*arguments) for _ in range(REPEATS - 1)]

@@ -11,6 +11,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from playwright.async_api import Page, async_playwright
 
 from corewatch.demo import Demo
+from monitor.board.guard import Tokens
 from monitor.bundle import load_bundle
 from producers.simulation.exercise import Exercise
 
@@ -63,7 +64,10 @@ async def drawing(page: Page, address: str) -> None:
 
 
 async def measure(demo: Demo) -> None:
-    async with TestClient(TestServer(demo.application(None))) as client, async_playwright() as run:
+    async with (
+        TestClient(TestServer(demo.application(Tokens()))) as client,
+        async_playwright() as run,
+    ):
         await requests(client)
         browser = await run.chromium.launch(executable_path=shutil.which("chromium"))
         await drawing(await browser.new_page(), str(client.make_url("/")))
