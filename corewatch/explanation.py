@@ -84,7 +84,7 @@ def _witnesses(contrast: Contrast, plant: Plant) -> Iterator[list[str]]:
         "Read",
         f"{contrast.label} expects",
         f"{contrast.rival} expects",
-        "Its odds",
+        "Its odds so far",
     ]
     for each in contrast.instruments[:LEADING]:
         instrument = plant.instruments[plant.tags.index(each.tag)]

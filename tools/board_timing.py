@@ -30,7 +30,7 @@ def fleet_of(units: int, every: int) -> Demo:
     demo = Demo(exercise)
     for _ in range(20):
         demo.step(1)
-    demo.fleet.stale_after_s = 3600
+    demo.fleet.stale_s = 3600
     return demo
 
 

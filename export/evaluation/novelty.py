@@ -7,7 +7,7 @@ import numpy as np
 
 from export.data.dataset import Run
 from export.evaluation.diagnosis import scores
-from export.evaluation.trials import assessed, at_a_site
+from export.evaluation.trials import assessed, at_a_site, until_settled
 from export.training.normal import fit_scaling
 from export.training.train import QUICK, train_diagnosis, with_scenarios
 from monitor.bundle import Bundle
@@ -32,9 +32,10 @@ def left_out_in_turn(
         # A scenario of one run has no test run, but left out, its training run is unseen too.
         own = [r for r in unseen if r.scenario == name] or [r for r in runs if r.scenario == name]
         others = [run for run in unseen if run.scenario != name]
+        groups = ([until_settled(bundle.plant, run) for run in each] for each in (own, others))
         trials = (
             each and assessed(engine, [at_a_site(plant, run, rng, ["offsets"]) for run in each])
-            for each in (own, others)
+            for each in groups
         )
         shares = [scores(each, plant.period_s).unknown if each else np.nan for each in trials]
         yield name, shares[0], shares[1]

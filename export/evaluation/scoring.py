@@ -68,7 +68,8 @@ def evaluate(
     """Noise and a site's disturbances are added where `noise` says so, or the runs have none."""
     plant, engine, rng = bundle.plant, Engine(bundle), np.random.default_rng(seed)
     every = load_runs(data, plant)
-    runs = unseen_runs(bundle, every, data)
+    unseen = unseen_runs(bundle, every, data)
+    runs = [trials.until_settled(plant, run) for run in unseen]
     noise = trials.needs_noise(plant, runs) if noise is None else noise
     plain = partial(trials.noisy, plant, rng=rng) if noise else trials.as_recorded
     makers: dict[str, Callable[[Run], Trial]] = {"noise" if noise else "as recorded": plain}
@@ -79,10 +80,12 @@ def evaluate(
     makers["one lying instrument"] = lambda run: trials.with_liar(plant, plain(run), rng)
     makers["joined late"] = lambda run: trials.joined_late(plain(run), rng)
 
+    lasting = [run for run in runs if not trials.settles(plant, run)] or runs
     first: list[Trial] = []
     conditions, each_run = {}, {}
     for name in tracked(list(makers), "Conditions"):
-        tried = trials.assessed(engine, list(map(makers[name], runs)))
+        own = lasting if name == "joined late" else runs
+        tried = trials.assessed(engine, list(map(makers[name], own)))
         first, conditions[name] = first or tried, diagnosis.scores(tried, plant.period_s)
         each_run[name] = [diagnosis.run_scores(trial, plant.period_s) for trial in tried]
     lost = {0.0: next(iter(conditions.values()))}
@@ -93,7 +96,7 @@ def evaluate(
     if leave_out:
         from export.evaluation.novelty import left_out_in_turn  # needs the train extra
 
-        left_out = [LeftOut(*each) for each in left_out_in_turn(bundle, every, runs, seed)]
+        left_out = [LeftOut(*each) for each in left_out_in_turn(bundle, every, unseen, seed)]
     groups, forecasts = diagnosis.by_scenario(first).items(), bundle.has("forecaster")
     return Evaluation(
         bundle.id,

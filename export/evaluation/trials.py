@@ -8,6 +8,7 @@ import numpy as np
 from export.data.dataset import Run, has_noise
 from monitor.engine import Engine
 from monitor.messages import Assessment
+from monitor.models.tuning import SETTLED_S
 from monitor.plant import Plant
 from producers.files.recordings import Recording
 from producers.simulation.delivery import Disturbance, at_rows, deliver
@@ -103,3 +104,13 @@ def assessed(engine: Engine, trials: Sequence[Trial]) -> list[Trial]:
         replace(trial, assessments=(*own, *own[-1:] * (len(trial.readings) - len(own))))
         for trial, own in zip(trials, seen, strict=True)
     ]
+
+
+def settles(plant: Plant, run: Run) -> bool:
+    return any(each.settles for each in plant.scenarios if each.name == run.scenario)
+
+
+def until_settled(plant: Plant, run: Run) -> Run:
+    """A fault that ends in another normal state is rightly called normal after that."""
+    rows = run.onset + round(SETTLED_S / plant.period_s) if settles(plant, run) else None
+    return replace(run, values=run.values[:rows], hidden=run.hidden[:rows])

@@ -147,9 +147,10 @@ def wandered(
         table = tables[unit]
         for i in range(levels.shape[1]):
             miss = levels[unit, i] - table[NORMAL, i]
-            if normal.highs[i] == -np.inf:  # it has no healthy range
+            reach = drift
+            if normal.highs[i] == -np.inf:  # it has no healthy range, in which to trail a drift
                 miss += table[OFFSET, i] - table[ANCHOR, i]
-            reach = max(drift, drift / 2 * math.sqrt(table[VARIANCE, i]))
+                reach = max(drift, drift / 2 * math.sqrt(table[VARIANCE, i]))
             far[unit, i] = abs(miss) > reach + normal.swing[i] * (moving[unit] > 0)
     return far
 

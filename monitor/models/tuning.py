@@ -96,6 +96,7 @@ UNDISTURBED = 0.999  # the probability given to normal operation while no instru
 SLICE_S = 120  # the longest stretch of readings that is averaged, and so between two verdicts
 MOST_SLICES = 26
 CLOSE_FIT = 0.35  # the misfit below which a sure name is not searched for again
+SOUND_FIT = 0.6  # below it, a violent transient's name is proven in a quarter of the time
 STRAIN = 0.8  # the misfit from which a better hypothesis is sought
 VIOLENT_MISFIT = 1.8  # up to which a forecast is trusted after a trip, which no two runs take alike
 RAMP_SPEED = 0.3  # of a manoeuvre before a transient, as a share of the fastest

@@ -6,6 +6,7 @@ import pytest
 from export.data.dataset import Run
 from export.evaluation.diagnosis import scores
 from export.evaluation.trials import assessed, at_a_site
+from monitor.engine import Engine
 from monitor.engine.explain import explain
 from producers.files.recordings import read
 from producers.simulation.delivery import SITE
@@ -63,11 +64,23 @@ def test_the_accuracy_floor_on_runs_it_never_saw(
     assert found.size_error < size_error
 
 
+@pytest.mark.parametrize("size", [36, 76])
 @pytest.mark.parametrize("name", MARKS)
-def test_an_instrument_that_marks_the_leak_leads_its_explanation(nppad, bundle, plant, name):
-    values = delivered(nppad, plant, f"{name}/36.csv", 1, rows=23)
+def test_an_instrument_that_marks_the_leak_leads_its_explanation(nppad, bundle, plant, name, size):
+    values = delivered(nppad, plant, f"{name}/{size}.csv", 1, rows=23)
     leading = list(explain(bundle, snapshots(plant, values)).parts[0].contributions)[:3]
     assert MARKS[name] & set(leading)
+
+
+@pytest.mark.parametrize("name", ["TT/1.csv", "RW/26.csv", "SGATR/86.csv"])
+def test_a_scenario_that_the_network_lacks_gets_no_other_name(nppad, bundle, plant, name):
+    engine = Engine(bundle)
+    network, label = engine.models.examiner.tracker.network, plant.labels.index(name.split("/")[0])
+    for families in ("families", "additive"):
+        kept = [each for each in getattr(network, families) if network.labels[each] != label]
+        setattr(network, families, kept)
+    results = assess(engine, delivered(nppad, plant, name, 1, rows=140))
+    assert labels(results[100:]).count("unknown") > 90
 
 
 def test_what_no_instrument_reads_and_the_barriers(nppad, engine, plant):

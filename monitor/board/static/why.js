@@ -70,7 +70,7 @@ function contrast({ label, rival, log_odds, instruments }) {
       cells.map((cell) => h("td", cell)),
     );
   };
-  const heads = ["Instrument", "Read", `${label} expects`, `${rival} expects`, "Its odds"];
+  const heads = ["Instrument", "Read", `${label} expects`, `${rival} expects`, "Its odds so far"];
   return h(
     ".panel.contrast",
     h("h3", `Why ${label}, and not ${rival}: odds of ${odds(log_odds)}`),

@@ -115,9 +115,10 @@ class Posterior:
         self.refit()
 
     def fit(self) -> Fit:
-        """Of the leader."""
+        """Of the leader, through slow instruments; with no fault, as controllers may move it."""
         network, leader = self.network, self.leader
-        variant = max(leader.variant, 1) if leader.families else leader.variant
+        least = 1 if leader.families else MOVING[0] * self.seen.has_baseline
+        variant = max(leader.variant, least)
         return Fit(
             *judge(
                 network.courses,

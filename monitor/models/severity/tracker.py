@@ -189,7 +189,11 @@ class Tracker:
         transient, families = posterior.transient, posterior.leader.families
         values = self.plant.from_levels((transient.baseline + transient.latest()).astype(float))
         turned = self._turn is not None and self._turn(values[None])[0] == TRUE
-        if not turned or (misfit > tuning.VIOLENT_MISFIT and transient.searches > 2):
+        if transient.proven:
+            may_grow = not turned or (misfit > tuning.VIOLENT_MISFIT and transient.searches > 2)
+        else:  # growth would excuse any misfit in the end
+            may_grow = not turned and transient.searches <= 2
+        if may_grow:
             yield self._grown
         if families and families[0] in self.network.additive and not (turned and fit.violent):
             yield from (self._with_second_fault, self._with_motion)
@@ -303,7 +307,8 @@ class Tracker:
             first = next(each for each in verdict.faults if each.label == transient.proven.label)
         else:
             age_s = (transient.sliced - transient.opened) * self.plant.period_s
-            ripe = age_s >= tuning.PROVEN_S / (4 if fit.violent and transient.has_baseline else 1)
+            quick = fit.violent and transient.has_baseline and verdict.misfit < tuning.SOUND_FIT
+            ripe = age_s >= tuning.PROVEN_S / (4 if quick else 1)
             if not (first and first.label in verdict.sure):
                 return
             transient.named = first

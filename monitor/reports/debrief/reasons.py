@@ -48,7 +48,7 @@ def _contrast(course: Course, contrast: Contrast, time: float) -> Iterator[Secti
         for e in contrast.instruments[:REASONS]
     ]
     expected = [f"{label} expects", f"{rival} expects"]
-    yield Table(["Instrument", "Unit", "Read", *expected, "Its odds"], rows)
+    yield Table(["Instrument", "Unit", "Read", *expected, "Its odds so far"], rows)
 
 
 def _departure(course: Course) -> Iterator[Section]:
