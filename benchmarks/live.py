@@ -12,8 +12,9 @@ import numpy as np
 
 from benchmarks.fleet import CALM_ROUNDS, MIXES, Fleet
 from benchmarks.rig import Rig, Table, Topics, cpu_s, memory_mb, open_topics
+from monitor.kafka.connection import Connection
 from monitor.kafka.writing import Keyed
-from monitor.service.records import UNIT_KEY
+from monitor.service.records import PROGRESS_KEY, UNIT_KEY
 from tools import traffic
 from tools.workers import PATIENCE_S, Worker
 
@@ -128,6 +129,14 @@ async def measure(rig: Rig) -> Table:
     )
 
 
+async def _stored(rig: Rig, connection: Connection, topic: str) -> float:
+    """Bytes a record in the broker's files. A checkpoint's share includes the commits."""
+    logs = rig.folder.glob(f"kafka/**/{connection.topic(topic)}-*/*.log")
+    records = traffic.records_of(connection, topic, committed=False)
+    units = [not each.key.startswith(PROGRESS_KEY) async for each in records]
+    return sum(each.stat().st_size for each in logs) / max(sum(units), 1)
+
+
 async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[str, float]:
     """With default settings: a warm-up, the units spread over the period, then all at once."""
     live = range(BACKLOG.stop, BACKLOG.stop + periods)
@@ -149,6 +158,7 @@ async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[s
             with suppress(asyncio.CancelledError):
                 await scraping
     saving, scraped = during(trips, await seen.checkpoints()), during(trips, seen.scrapes)
+    stored = {name: await _stored(rig, connection, name) for name in ("assessments", "checkpoints")}
     return {
         "Live, µs a snapshot": 1e6 * live_s / len(trips),
         "Live, % of a core": 100 * live_s / (periods * period_s),
@@ -164,6 +174,7 @@ async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[s
         "All at once, last one out, worst, ms": max(bursts),
         "Bytes a snapshot": float(np.mean([len(value or b"") for _, value in records])),
         **{f"Bytes of each {name}": size for name, size in seen.sizes.items()},
+        **{f"Bytes of each on the broker, {name}": size for name, size in stored.items()},
         "Memory at most, MB": max(seen.memory_mb),
     }
 

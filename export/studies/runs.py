@@ -60,7 +60,9 @@ class StudyData:
     ) -> tuple[Plant, list[Run]]:
         """The plant with the internals as further instruments, and the runs in its columns."""
         extra = tuple(Instrument(name, "", "", -1e30, 1e30, 1.0) for name in internals)
-        plant = msgspec.structs.replace(self.plant, instruments=self.plant.instruments + extra)
+        plant = msgspec.structs.replace(
+            self.plant, instruments=self.plant.instruments + extra, inferred=()
+        )
         runs = _with_test_runs(load_runs(self.data, plant))
         return plant, [run for run in runs if run.scenario in scenarios]
 

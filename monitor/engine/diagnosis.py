@@ -24,7 +24,7 @@ from monitor.models.severity.network import Network, no_faults
 from monitor.models.severity.tracker import Observation, Outcome, Tracker
 from monitor.models.severity.transient import Transient
 from monitor.models.tagging import Trees
-from monitor.models.validation import GOOD, ON_COURSE, STUCK, SUSPECT, SUSPICION, Validator
+from monitor.models.validation import GOOD, ON_COURSE, STUCK, SUSPECT, SUSPICION, TRUSTED, Validator
 from monitor.models.verdict import Verdict
 from monitor.models.windows import WINDOW, Features, Scaling, slide
 
@@ -111,6 +111,10 @@ class Diagnosis:
         if len(stirred := (far | (gauges[:, SUSPICION] > 0)).any(axis=1).nonzero()[0]):
             suspects = self.validator.accuse(gauges, learnt, levels, features.planes, far, stirred)
             states[stirred] += SUSPECT * (suspects & (states[stirred] == GOOD))
+            for row in stirred[(suspects & (gauges[stirred, TRUSTED] > WINDOW)).any(axis=1)]:
+                if transient := units[row].transient:  # its course may acquit a new suspect
+                    transient.due = next_look[row] = ticks[row].item()
+                    departed[row] = True
         doubted = states >= STUCK
         if len(mended := validation.distrust(gauges, doubted)):
             windows = windows.copy()
@@ -140,6 +144,9 @@ class Diagnosis:
         memory.gauges[row, ON_COURSE] = transient.on_course if outcome is Outcome.OPEN else 0
         if outcome is Outcome.OPEN:
             unit.transient = transient
+            if now.doubted.any():
+                miss = np.abs(memory.window[row, -1] - transient.foretold)
+                memory.gauges[row, SUSPICION, miss < tuning.JUMP * calibration.scatter(table)] = 0
             memory.next_look[row] = min(transient.due, now.tick + NEWS_TICKS if now.news else NEVER)
             table[DISMISSED, table[SCORE] > 1] = np.inf  # only another instrument is news
             return

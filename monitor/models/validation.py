@@ -101,7 +101,7 @@ class Validator:
         still = lately < np.arcsinh(tuning.AGREEMENT * scatter) / 2
         innocent |= still & (tables[rows, ON_COURSE] > 0) & (suspicion == 0)
         fallen = planes[rows, :STEPS].max(axis=1) > 1.3  # by over six deviations
-        innocent |= self.plant.believed & (seen > 0) & ~fallen
+        innocent |= self.plant.believed & (seen > 0) & (~fallen | (miss > 0))
         jumped = np.abs(step) > tuning.JUMP * scatter
         jumped &= jumped.sum(axis=1, keepdims=True) <= tuning.MOST_LIARS
         jumped &= miss * step > step**2 / 3

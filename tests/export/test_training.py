@@ -96,7 +96,7 @@ def test_a_trained_bundle_names_sizes_and_forecasts_unseen_runs(tank, trained, c
     assert evaluation.forecast[-1].error_over_persistence < 0.3
     assert evaluation.prognosis[0].timings[0].median_error < 0.3
 
-    show(evaluation)
+    show({"tank": evaluation})
     assert "one lying" in capsys.readouterr().out
     assert page(evaluation).count("<figure>") == 4
 

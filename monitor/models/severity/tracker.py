@@ -87,7 +87,8 @@ class Tracker:
         elif now.news or now.tick >= transient.next_search:
             posterior, fit = self._search_widely(posterior, fit, now)
         transient.candidates, change = posterior.candidates, transient.changes[-1]
-        miss = transient.baseline + change - posterior.expected(posterior.leader)
+        transient.foretold = posterior.expected(posterior.leader)
+        miss = transient.baseline + change - transient.foretold
         slack = tuning.AGREEMENT * scatter(now.table) + tuning.COURSE_SHARE * np.abs(change)
         transient.on_course = (np.abs(miss) < slack) & np.isfinite(posterior.seen.noise[-1])
         transient.verdict = verdict = self._verdict(posterior, fit, now)

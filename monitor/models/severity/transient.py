@@ -42,6 +42,7 @@ class Transient(Struct):
     noise: np.ndarray
     sliced: int  # the newest tick in a slice
     candidates: list[Candidate] = []  # best first
+    foretold: np.ndarray | None = None  # the best one's levels for the newest slice
     on_course: np.ndarray | None = None  # the instruments whose newest slice the best one foretold
     verdict: Verdict | None = None
     named: Finding | None = None  # the fault that was last sure

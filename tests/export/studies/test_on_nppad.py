@@ -39,7 +39,7 @@ def test_the_three_studies_and_their_pages(study, few, tmp_path, page, capsys): 
     assert capsys.readouterr().out.count("The bundle has") == 2
     for name in ("tree", "network", "forecast"):
         page.goto((tmp_path / f"{name}.html").as_uri())
-        drawn = page.locator("figure.js-plotly-plot")
+        drawn = page.locator("figure .js-plotly-plot")
         assert drawn.count() == page.locator("figure").count() > 5
 
 
