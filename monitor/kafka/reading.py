@@ -125,8 +125,9 @@ class Fetcher:
         answered = [leader for leader, task in self._asked.items() if task.done()]
         fetched = {
             each.place: each
-            for leader in answered
-            for each in self._asked.pop(leader).result()
+            for task in map(self._asked.pop, answered)
+            if not task.cancelled()  # as when the cluster is closed
+            for each in task.result()
             if offsets.get(each.place) == each.start
         }
         return list(fetched.values())

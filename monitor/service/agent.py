@@ -4,6 +4,7 @@ Its channel is fed through `monitor.kafka`. Faust's own consumer can acknowledge
 never processed, cannot be told where to resume, and waits for minutes on a frozen broker.
 """
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ def build_app(name: str, worker: Worker, folder: Path) -> Any:
 
     class App(faust.App):
         BootStrategy = AgentsOnly
+        logger = logging.getLogger("faust")
 
     # Faust would take settings from variables such as APP_VERSION, which are other programs' too.
     app: Any = App(name, datadir=folder, web_enabled=False, env={})

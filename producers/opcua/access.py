@@ -46,7 +46,7 @@ class Access:
 
     async def client(self) -> Client:
         """Connect it with `async with`."""
-        client = Client(self.url, TIMEOUT_S)
+        client = Client(self.url, TIMEOUT_S, watchdog_intervall=TIMEOUT_S)
         client.application_uri, client.name = APPLICATION, "Corewatch"
         client.session_timeout = SESSION_MS
         if self.username:

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -112,7 +113,7 @@ def port_of(log):
 
 @pytest.mark.long
 def test_a_loca_through_a_server_restart_and_a_broker_restart(kafka, bundle, tmp_path):
-    values, speed, port = drill(bundle, "LOCA", 20, onset_s=500, duration_s=2400), 30, free_port()
+    values, speed, port = drill(bundle, "LOCA", 20, onset_s=500, duration_s=4800), 30, free_port()
     simulator = Simulator(bundle.plant, recording_of(values), speed, tmp_path / "server")
     site = tmp_path / "site.toml"
     site.write_text(
@@ -153,7 +154,8 @@ def test_a_loca_through_a_server_restart_and_a_broker_restart(kafka, bundle, tmp
     with Broker(tmp_path / "kafka") as broker:
         said, alerts = asyncio.run(play(broker))
     rows = sorted({round(each["time"] - simulator.origin) // 10 for each in said})
-    assert np.count_nonzero(np.diff(rows) > 1) == 1  # the server's outage, and no other
+    gaps = [(before, after) for before, after in pairwise(rows) if after > before + 1]
+    assert len(gaps) == 1, gaps  # the server's outage, and no other
     offline = Engine(bundle).assess(recording_of(values).snapshots(bundle.plant))
     assert said[-1]["severity"]["mean"] == pytest.approx(offline[rows[-1]].severity.mean, abs=1)
     [ours] = [each for each in alerts if each["kind"] == "scenario"]

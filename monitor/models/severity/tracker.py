@@ -254,7 +254,8 @@ class Tracker:
         state = transient.baseline - now.table[OFFSET] + transient.latest()
         if not leader.families and transient.has_baseline:
             strays = self.normal.outside(state, scatter(now.table)) & ~now.doubted
-            misfit = max(misfit, 1.5 * (strays.sum() > 1))
+            # One instrument may be false, but not besides one that is already doubted.
+            misfit = max(misfit, 1.5 * (strays.sum() + now.doubted.any() > 1))
         probabilities = posterior.probabilities()
         odds = 0 if proven else min(misfit, 1.5) ** 16
         probabilities /= 1 + odds
@@ -361,7 +362,7 @@ class Tracker:
         signs = np.count_nonzero((np.abs(transient.changes) > slack).any(axis=0))
         if np.count_nonzero(strays & (lost := np.isinf(transient.noise[-1]))) < signs / 4:
             strays &= ~lost  # a few that are dead hide no recovery
-        return strays.sum() + strays[self.network.believed].any() <= 1
+        return strays.sum() + (strays[self.network.believed].any() or now.doubted.any()) <= 1
 
 
 def _revised(proven: Finding, new: Finding, misfit: float) -> Finding:
