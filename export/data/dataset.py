@@ -46,6 +46,13 @@ class Run:
         return self.scenario == NORMAL
 
 
+def held_out(runs: list[Run]) -> list[Run]:
+    """The runs to calibrate bands on. Where all are trained on, they have to serve."""
+    if all(run.part == "train" for run in runs):
+        return runs
+    return [run for run in runs if run.part == "calibration" or run.healthy]
+
+
 def checksum(path: Path) -> str:
     """Knows a recording again under any name."""
     with path.open("rb") as file:

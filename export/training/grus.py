@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from export.data.dataset import Run
+from export.data.dataset import Run, held_out
 from export.training.fitting import DEVICE, batches_of, fit, tensor, to_onnx
 from export.training.forecaster import (
     TAIL,
@@ -46,8 +46,7 @@ def train_forecaster(
     torch.manual_seed(seed)
     describe = describer(scaling, validator)
     training = [run for run in runs if run.part == "train"]
-    held_out = [run for run in runs if run.part == "calibration" or run.healthy]
-    sample = _sample(plant, held_out if len(training) < len(runs) else runs, describe, seed)
+    sample = _sample(plant, held_out(runs), describe, seed)
     stream = batches_of(partial(batches, plant, training, scaling, validator), seed)
     model, loss, steps = ForecastNet(plant), Loss(plant, sample), int(STEPS * effort)
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from export.data.dataset import Run
+from export.data.dataset import Run, held_out
 from export.training.fitting import batches_of, fit, shuffled, sinh, tensor, to_onnx
 from export.training.forecaster import BATCH, TAIL, WIDTH, Gated, describer, pinball
 from export.training.streams import Epoch, Streams, Wear
@@ -66,10 +66,7 @@ def train_inference(
     batches = batches_of(partial(_batches, plant, training, scaling, validator), seed)
     fit(model, loss, batches, int(STEPS * effort), "Inferred quantities")
 
-    held_out = [run for run in runs if run.part == "calibration" or run.healthy]
-    sample = _batches(
-        plant, held_out if len(training) < len(runs) else runs, scaling, validator, seed
-    )
+    sample = _batches(plant, held_out(runs), scaling, validator, seed)
     planes, truth = map(np.concatenate, zip(*(next(sample) for _ in range(30)), strict=True))
     _calibrate(model, planes, truth)
     return to_onnx(model, (PLANES, len(plant.tags)), ["bands"])
