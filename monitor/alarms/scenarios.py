@@ -76,7 +76,7 @@ def scenario_text(plant: Plant, found: Findings, row: int, alarm: Alarm) -> str:
 
 def _headline(plant: Plant, verdict: Verdict, alarm: Alarm) -> str:
     if alarm.grade.startswith(UNDECIDED):
-        order = np.argsort(-verdict.probabilities[:-1]).tolist()
+        order = np.argsort(np.negative(verdict.probabilities[:-1])).tolist()
         names = [plant.labels[each] for each in order if each not in verdict.sure][:2]
         return f"A transient, not yet told apart: {' or '.join(names)}"
     if alarm.subject == UNKNOWN:

@@ -1,7 +1,7 @@
 """Turns a batch's findings into messages."""
 
 from collections.abc import Iterator
-from itertools import compress, repeat, starmap
+from itertools import compress, islice, repeat, starmap
 
 import numpy as np
 
@@ -151,20 +151,21 @@ class Assessor:
 
     def _describe(self, assessment: Assessment, verdict: Verdict, tick: int) -> None:
         def on_clock(onset: float) -> float:
-            return round(assessment.time - (tick - onset) * self.plant.period_s, 1)
+            return round(10 * (assessment.time - (tick - onset) * self.plant.period_s)) / 10
 
-        shares = {n: round(p, 4) for n, p in enumerate(verdict.probabilities.tolist()) if p > 5e-5}
-        order = sorted(shares, key=shares.__getitem__, reverse=True)[:RANKED]
-        assessment.scenario = Scenario(
-            self.labels[verdict.label],
-            shares[verdict.label],
-            [Hypothesis(self.labels[each], shares[each]) for each in order],
-            on_clock(verdict.onset) if verdict.label else None,
+        labels, shares, faults = self.labels, verdict.shares, []
+        for each in verdict.faults:
+            label, onset = labels[each.label], on_clock(each.onset)
+            faults.append(Fault(label, shares[each.label], onset, self._severity(each)))
+        assessment.faults, assessment.scenario = (
+            faults,
+            Scenario(
+                labels[verdict.label],
+                shares[verdict.label],
+                [Hypothesis(labels[each], shares[each]) for each in islice(shares, RANKED)],
+                faults[0].onset if faults else on_clock(verdict.onset) if verdict.label else None,
+            ),
         )
-        assessment.faults = [
-            Fault(self.labels[f.label], shares[f.label], on_clock(f.onset), self._severity(f))
-            for f in verdict.faults
-        ]
         assessment.severity = assessment.faults[0].severity if verdict.faults else None
 
     def _severity(self, fault: Finding) -> Severity | None:

@@ -67,10 +67,10 @@ class Detection:
 def _verdict(probabilities: np.ndarray, onset: float) -> Verdict:
     label, probability = int(probabilities.argmax()), float(probabilities.max())
     if label == len(probabilities) - 1:
-        return Verdict(probabilities, label, onset, [], [])
+        return Verdict(probabilities.tolist(), label, onset, [], [])
     sure = probability > tuning.SURE
     faults = [Finding(label, probability, onset)]
-    return Verdict(probabilities, label, onset, faults, [label] * sure, undecided=not sure)
+    return Verdict(probabilities.tolist(), label, onset, faults, [label] * sure, undecided=not sure)
 
 
 def _features(scaling: Scaling, batch: Batch, levels: np.ndarray) -> Features:

@@ -125,9 +125,11 @@ class Diagnosis:
 
         if len(looks := ((departed | (ticks >= next_look)) & ~blind).nonzero()[0]):
             due = [row for row in looks.tolist() if _due(units[row], ticks[row], next_look[row])]
-            for row, tags in zip(due, self.trees(features, due), strict=True):
-                seen = windows[row], learnt[row], doubted[row], tags, bool(departed[row])
-                now = Observation(int(ticks[row]), *seen)
+            own = doubted[due].sum(axis=1).tolist(), self.trees(features, due).tolist()
+            scatters = calibration.scatter(learnt[due])
+            for row, scatter, doubts, tags in zip(due, scatters, *own, strict=True):
+                seen = windows[row], learnt[row], scatter, doubted[row], doubts, tags
+                now = Observation(ticks.item(row), *seen, departed.item(row))
                 self._follow(units[row], now, memory, row)
 
         unread *= blind
@@ -144,9 +146,9 @@ class Diagnosis:
         memory.gauges[row, ON_COURSE] = transient.on_course if outcome is Outcome.OPEN else 0
         if outcome is Outcome.OPEN:
             unit.transient = transient
-            if now.doubted.any():
+            if now.doubts:
                 miss = np.abs(memory.window[row, -1] - transient.foretold)
-                memory.gauges[row, SUSPICION, miss < tuning.JUMP * calibration.scatter(table)] = 0
+                memory.gauges[row, SUSPICION, miss < tuning.JUMP * now.scatter] = 0
             memory.next_look[row] = min(transient.due, now.tick + NEWS_TICKS if now.news else NEVER)
             table[DISMISSED, table[SCORE] > 1] = np.inf  # only another instrument is news
             return

@@ -17,6 +17,7 @@ from monitor.engine.engine import Engine
 from monitor.engine.findings import Findings
 from monitor.engine.shapley import Game
 from monitor.models import tuning, validation
+from monitor.models.calibration import scatter
 from monitor.models.forecast.forecaster import Quirks
 from monitor.models.severity.posterior import NO_FAULT, Posterior, one_fault
 from monitor.models.severity.tracker import Observation, onsets
@@ -61,9 +62,12 @@ class Moment(Engine):
         state, transient = batch.state[-1], copy.copy(batch.units[-1].transient)
         assert transient
         window = validation.trusted_part(state["window"][None], state["gauges"][None])[0]
-        tags = np.ones(len(self.plant.labels))  # the trees have no part in one instrument's odds
+        tags = [1.0] * len(self.plant.labels)  # the trees have no part in one instrument's odds
         doubted = self.found.states[-1] >= validation.STUCK
-        now = Observation(int(batch.ticks[-1]), window, state["learnt"].copy(), doubted, tags)
+        table = state["learnt"].copy()
+        now = Observation(
+            int(batch.ticks[-1]), window, table, scatter(table), doubted, doubted.sum(), tags
+        )
         if now.tick > transient.sliced:
             transient.extend(now.tick, window, now.table, news=True)
         posterior = self.diagnosis.tracker.posterior(transient, now)

@@ -166,11 +166,11 @@ def correlation_readings(table: np.ndarray) -> np.ndarray:
 
 @compiled
 def _nearest(starts: np.ndarray, spread: np.ndarray, levels: np.ndarray) -> int:
-    best, least = 0, np.inf
+    best, least, weights = 0, np.inf, np.float32(1) / spread
     for state in range(len(starts)):
         distance = np.float32(0)
         for i in range(len(levels)):
-            miss = abs(levels[i] - starts[state, i]) / spread[i]
+            miss = abs(levels[i] - starts[state, i]) * weights[i]
             distance += miss * min(miss, np.float32(2)) if miss == miss else np.float32(0)
         if distance < least:
             best, least = state, float(distance)
@@ -207,7 +207,7 @@ def compare(
     count, modes = levels.shape[1], len(normal.modes)
     departed, scores = np.empty(len(levels), np.bool_), np.zeros(len(levels))
     residual, weight = np.empty(count, np.float32), np.empty(count, np.float32)
-    noise = np.empty(count, np.float32)
+    noise, scratch = np.empty(count, np.float32), np.empty(count, np.float32)
     vectors, shrinks = np.empty((modes, count), np.float32), np.empty(modes, np.float32)
     memory = tuning.memory_s / period_s
     for unit in range(len(levels)):
@@ -222,7 +222,7 @@ def compare(
             residual[i] = miss * (1 if reach else weight[i]) if miss == miss else 0
         if reach:
             motion.factorise(normal.modes, reach, weight, vectors, shrinks)
-            motion.follow(residual, weight, noise, vectors, shrinks, table[STEP])
+            motion.follow(residual, weight, noise, vectors, shrinks, table[STEP], scratch)
         news, outliers = 0, 0
         for i in range(count):
             if weight[i]:

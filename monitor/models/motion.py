@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from monitor.models.compiled import compiled
+from monitor.models.compiled import inner
 from monitor.models.tuning import STEADINESS
 
 
-@compiled
+@inner
 def factorise(
     modes: np.ndarray, reach: float, weights: np.ndarray, vectors: np.ndarray, shrinks: np.ndarray
 ) -> float:
@@ -20,20 +20,22 @@ def factorise(
 
     `weights` are one over the standard errors of the diagonal, and 0 for a lost reading.
     """
-    log_determinant = 0.0
     for mode in range(len(modes)):
-        vector, square = vectors[mode], np.float32(1)
         for i in range(len(weights)):
-            vector[i] = modes[mode, i] * np.float32(reach) * weights[i]
-        _whiten(vector, vectors, shrinks, 0, mode, 1)
+            vectors[mode, i] = modes[mode, i] * np.float32(reach) * weights[i]
+    whole, steady = 1.0, 1.0
+    for mode in range(len(modes)):
+        square = np.float32(1)
         for i in range(len(weights)):
-            square += vector[i] * vector[i]
+            square += vectors[mode, i] * vectors[mode, i]
         shrinks[mode] = 1 / (square + math.sqrt(square))
-        log_determinant += math.log(square) - STEADINESS * math.log((square + 3) / 4)
-    return log_determinant
+        whole, steady = whole * square, steady * (square + 3) / 4
+        for later in range(mode + 1, len(modes) if reach else 0):
+            _shrink(vectors[later], vectors[mode], shrinks[mode])
+    return math.log(whole) - STEADINESS * math.log(steady)
 
 
-@compiled
+@inner
 def follow(
     misses: np.ndarray,
     weights: np.ndarray,
@@ -41,28 +43,27 @@ def follow(
     vectors: np.ndarray,
     shrinks: np.ndarray,
     steps: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
     """Whiten `misses`, and put in `steps` all of each but the part that is `noise` (a variance)."""
-    whole = misses.copy()
-    for i in range(len(misses)):
-        misses[i] *= weights[i]
-    _whiten(misses, vectors, shrinks, 0, len(shrinks), 1)
     for i in range(len(misses)):
         steps[i] = misses[i]
-    _whiten(steps, vectors, shrinks, len(shrinks) - 1, -1, -1)
+        misses[i] *= weights[i]
+    for mode in range(len(shrinks)):
+        _shrink(misses, vectors[mode], shrinks[mode])
     for i in range(len(misses)):
-        steps[i] = whole[i] - steps[i] * weights[i] * noise[i] if weights[i] else 0
+        scratch[i] = misses[i]
+    for mode in range(len(shrinks) - 1, -1, -1):  # the transposed map
+        _shrink(scratch, vectors[mode], shrinks[mode])
+    for i in range(len(misses)):
+        steps[i] = steps[i] - scratch[i] * weights[i] * noise[i] if weights[i] else 0
 
 
-@compiled
-def _whiten(
-    row: np.ndarray, vectors: np.ndarray, shrinks: np.ndarray, first: int, stop: int, step: int
-) -> None:
-    """Shrink `row` along each factor in a range. Backwards, this is the transposed map."""
-    for mode in range(first, stop, step):
-        along = np.float32(0)
-        for i in range(len(row)):
-            along += row[i] * vectors[mode, i]
-        along *= shrinks[mode]
-        for i in range(len(row)):
-            row[i] -= along * vectors[mode, i]
+@inner
+def _shrink(row: np.ndarray, vector: np.ndarray, shrink: float) -> None:
+    along = np.float32(0)
+    for i in range(len(row)):
+        along += row[i] * vector[i]
+    along *= shrink
+    for i in range(len(row)):
+        row[i] -= along * vector[i]

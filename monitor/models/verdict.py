@@ -1,6 +1,7 @@
 """What the models conclude about a transient. Labels are numbered as in `Plant.labels`."""
 
-import numpy as np
+from functools import cached_property
+
 from msgspec import Struct
 
 
@@ -14,8 +15,8 @@ class Finding(Struct):
     restore: int | None = None  # the lost instrument that would tell most about the size
 
 
-class Verdict(Struct):
-    probabilities: np.ndarray  # that each label is present; the last is unknown
+class Verdict(Struct, dict=True):
+    probabilities: list[float]  # that each label is present; the last is unknown
     label: int
     onset: float  # ticks; of that label
     faults: list[Finding]  # most serious first
@@ -26,3 +27,9 @@ class Verdict(Struct):
     familiar: bool = False  # a training run took this course
     mismatch: float = 0  # the share by which the unit seems to differ from the training plant
     has_baseline: bool = True  # not if the unit was first seen in this state
+
+    @cached_property
+    def shares(self) -> dict[int, float]:
+        """The labels' probabilities as they are published, likeliest first."""
+        shares = [(n, round(p, 4)) for n, p in enumerate(self.probabilities) if p > 5e-5]
+        return dict(sorted(shares, key=lambda each: -each[1]))

@@ -38,7 +38,7 @@ def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lo
         TICKS, changes * present, np.where(present, noise, np.float32("inf")),
         network.stops - start, zeros, start, True,
     )  # fmt: skip
-    motion = np.zeros(0), network.normal.modes, network.normal.leftover
+    motion = 0.0, 0, network.normal.modes, network.normal.leftover
     spread = leaves.covariance(
         seen, error, zeros + BASELINE, GAIN, 0.0, zeros, zeros, *motion, float(tuning.DEGREES)
     )
@@ -47,14 +47,11 @@ def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lo
     prior = rng.dirichlet(np.ones(labels.max() + 1))
 
     fast = np.empty((len(faults), len(ONSETS)))
-    expected, work = (
-        np.empty((*fast.shape, *changes.shape), "f4"),
-        np.empty((1, *changes.shape), "f4"),
-    )
+    expected = np.empty((*fast.shape, *changes.shape), "f4")
     for n, k in np.ndindex(fast.shape):
         hypothesis = np.array(faults[n][:1]), np.array([0, faults[n][1], ONSETS[k]])
-        fitting.expect(courses, seen, *hypothesis, expected[n, k][None], False)
-        fast[n, k] = fitting.weigh(courses, seen, spread, *hypothesis, work, zeros.copy())
+        expected[n, k] = fitting.expected(courses, seen, *hypothesis)
+        fast[n, k] = fitting.weigh(courses, seen, spread, *hypothesis)[0]
     fast = np.exp(fast - fast.max()) * (prior / np.bincount(labels))[labels, None]
 
     excess = changes**2 - 9 * (noise + BASELINE**2)

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from monitor.models.compiled import compiled
-from monitor.models.severity.leaves import Covariance, Evidence, log_likelihood, standardise
+from monitor.models.compiled import compiled, inner
+from monitor.models.severity.leaves import BASE, SUMS, Covariance, Evidence, log_likelihood, project
 from monitor.models.severity.network import Courses, add_course
 
 STEPS = 8
@@ -19,7 +19,7 @@ FIRST_STEP, LAST_STEP = 0.2, 0.3  # in closing in on an onset: of its age, and i
 ONSET_SPREAD = 100  # ticks; it bounds the integral where the readings say nothing of the onset
 
 
-@compiled
+@inner
 def expect(
     courses: Courses,
     seen: Evidence,
@@ -31,13 +31,13 @@ def expect(
     """The expected changes in `out[0]`, and with `slopes` their derivatives in the rest."""
     depth, slices, count = out.shape
     for k in range(slices):
-        for i in range(count):
-            out[0, k, i] = seen.rest[i]
         if len(families) and not seen.has_baseline:
             for i in range(count):
                 out[0, k, i] = courses.starts[families[0], i] - seen.start[i]
-    for layer in range(1, depth if slopes else 1):
-        for k in range(slices):
+        else:
+            for i in range(count):
+                out[0, k, i] = seen.rest[i]
+        for layer in range(1, depth if slopes else 1):
             for i in range(count):
                 out[layer, k, i] = 0
     pace = math.exp(parameters[0])
@@ -48,10 +48,28 @@ def expect(
     for k in range(slices):
         for layer in range(1, depth if slopes else 1):
             for i in range(count):
-                free = seen.stops[0, i] <= out[0, k, i] <= seen.stops[1, i]
-                out[layer, k, i] = out[layer, k, i] if free else 0
+                free = (seen.stops[0, i] <= out[0, k, i]) & (out[0, k, i] <= seen.stops[1, i])
+                out[layer, k, i] *= np.float32(free)
         for i in range(count):
             out[0, k, i] = min(max(out[0, k, i], seen.stops[0, i]), seen.stops[1, i])
+
+
+@inner
+def _weigh(
+    courses: Courses,
+    seen: Evidence,
+    spread: Covariance,
+    families: np.ndarray,
+    parameters: np.ndarray,
+    work: np.ndarray,
+    sums: np.ndarray,
+) -> float:
+    """A hypothesis's log-likelihood. `work` has a layer, and one for each derivative wanted."""
+    expect(courses, seen, families, parameters, work, len(work) > 1)
+    for k in range(work.shape[1]):
+        for i in range(work.shape[2]):
+            work[0, k, i] = seen.changes[k, i] - work[0, k, i]
+    return log_likelihood(work[0], spread, sums)
 
 
 @compiled
@@ -61,15 +79,42 @@ def weigh(
     spread: Covariance,
     families: np.ndarray,
     parameters: np.ndarray,
-    work: np.ndarray,
-    bases: np.ndarray,
-) -> float:
-    """A hypothesis's log-likelihood. `work` has a layer, and one for each derivative wanted."""
-    expect(courses, seen, families, parameters, work, len(work) > 1)
-    for k in range(work.shape[1]):
-        for i in range(work.shape[2]):
-            work[0, k, i] = seen.changes[k, i] - work[0, k, i]
-    return log_likelihood(work[0], spread, bases)
+) -> tuple[float, np.ndarray]:
+    """A hypothesis's log-likelihood, and each leaf's factor in it, to be raised to -`power`."""
+    slices, count = seen.changes.shape
+    work, sums = np.empty((1, slices, count), "f4"), np.empty((SUMS, count), "f4")
+    fit = _weigh(courses, seen, spread, families, parameters, work, sums)
+    return fit, sums[BASE]
+
+
+@compiled
+def expected(
+    courses: Courses, seen: Evidence, families: np.ndarray, parameters: np.ndarray
+) -> np.ndarray:
+    work = np.empty((1, *seen.changes.shape), "f4")
+    expect(courses, seen, families, parameters, work, False)
+    return work[0]
+
+
+@compiled
+def course_error(
+    courses: Courses,
+    ticks: np.ndarray,
+    families: np.ndarray,
+    parameters: np.ndarray,
+    opened: int,
+    inflation: tuple[float, float],
+) -> np.ndarray:
+    """Its variance, inflated by a factor at first, and as much again in each so many ticks."""
+    error, pace = np.zeros((1, len(ticks), courses.means.shape[2]), "f4"), math.exp(parameters[0])
+    for n in range(len(families)):
+        place, onset = parameters[1 + 2 * n], parameters[2 + 2 * n]
+        add_course(courses, courses.variances, families[n], place, onset, pace, ticks, error, 0)
+    for k in range(len(ticks)):
+        factor = np.float32(inflation[0] * (1 + max(ticks[k] - opened, 0) / inflation[1]))
+        for i in range(error.shape[2]):
+            error[0, k, i] *= factor
+    return error[0]
 
 
 @compiled
@@ -88,20 +133,21 @@ def search(
     is then closed in on by halving.
     """
     slices, count = seen.changes.shape
-    work, bases = np.empty((1, slices, count), np.float32), np.empty(count, np.float32)
-    best, best_place, best_onset = -np.inf, places[0], onsets[0]
+    work, sums = np.empty((1, slices, count), "f4"), np.empty((SUMS, count), "f4")
+    best, best_place, best_onset, pair = -np.inf, places[0], onsets[0], np.empty(2)
     for place in places:
         parameters[-2], own, own_onset = place, -np.inf, onsets[0]
         trials, step = onsets, 0.0
-        while len(trials):
+        while True:
             for onset in trials:
                 parameters[-1] = onset
-                fit = weigh(courses, seen, spread, families, parameters, work, bases)
+                fit = _weigh(courses, seen, spread, families, parameters, work, sums)
                 if fit > own:
                     own, own_onset = fit, onset
             step = step / 2 or (seen.ticks[0] - own_onset) * FIRST_STEP
-            trials = np.array([own_onset - step, own_onset + step])
-            trials = trials[: 2 * (step > LAST_STEP and not seen.has_baseline)]
+            if seen.has_baseline or step <= LAST_STEP:
+                break
+            trials, pair[0], pair[1] = pair, own_onset - step, own_onset + step
         if own > best:
             best, best_place, best_onset = own, place, own_onset
     parameters[-2], parameters[-1] = best_place, best_onset
@@ -124,8 +170,8 @@ def climb(
     Returns the log of the tempered likelihood's integral over places, onsets and the pace's prior.
     """
     (slices, count), size = seen.changes.shape, len(parameters)
-    work, bases = np.empty((1 + size, slices, count), np.float32), np.empty(count, np.float32)
-    scratch, normal = np.empty(count, np.float32), np.empty((size, size + 1))
+    work, sums = np.empty((1 + size, slices, count), "f4"), np.empty((1 + size, SUMS, count), "f4")
+    scratch, normal = np.empty(count, "f4"), np.empty((size, size + 1))
     trial, step = np.empty(size), np.empty(size)
     lows, highs, prior = np.empty(size), np.empty(size), np.empty(size)
     lows[0], highs[0], prior[0] = -3 * pace_spread, 3 * pace_spread, pace_spread**-2
@@ -140,7 +186,7 @@ def climb(
     for _ in range(STEPS):
         for p in range(size):
             trial[p] = min(max(parameters[p] + share * step[p], lows[p]), highs[p])
-        fit = temper * weigh(courses, seen, spread, families, trial, work, bases)
+        fit = temper * _weigh(courses, seen, spread, families, trial, work, sums[0])
         fit -= prior[0] * trial[0] ** 2 / 2
         if fit <= best:
             share *= 0.3
@@ -149,19 +195,24 @@ def climb(
             continue
         gained, best, share = fit - best, fit, min(2 * share, 1)
         for i in range(count):  # each leaf's weight under the Student t
-            bases[i] = 2 * temper * spread.power / (spread.degrees[i] * bases[i])
+            sums[0, BASE, i] = np.float32(2 * temper * spread.power) / (
+                spread.degrees[i] * sums[0, BASE, i]
+            )
         for p in range(size):
             parameters[p] = trial[p]
-            standardise(work[1 + p], spread, scratch)
+            project(work[1 + p], spread, sums[1 + p])
             for q in range(-1, p + 1):
                 for i in range(count):
-                    scratch[i] = 0
+                    scratch[i] = (
+                        -sums[1 + p, 0, i] * sums[1 + q, 0, i]
+                        - sums[1 + p, 1, i] * sums[1 + q, 1, i]
+                    )
                 for k in range(slices):
                     for i in range(count):
                         scratch[i] += work[1 + p, k, i] * work[1 + q, k, i]
                 total = 0.0
                 for i in range(count):
-                    total += scratch[i] * bases[i]
+                    total += scratch[i] * sums[0, BASE, i]
                 normal[p, q] = total  # the last column takes the gradient
                 if q >= 0:
                     normal[q, p] = total
@@ -179,7 +230,7 @@ def climb(
     return best + log_volume
 
 
-@compiled
+@inner
 def _sweep(system: np.ndarray) -> float:
     """Gauss-Jordan in place: [A b] becomes [inverse(A) solution]. Returns log det A."""
     log_determinant = 0.0

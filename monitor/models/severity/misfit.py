@@ -11,13 +11,16 @@ import numpy as np
 
 from monitor.models.compiled import compiled
 from monitor.models.severity.fitting import expect
-from monitor.models.severity.leaves import Covariance, Evidence, decorrelate
+from monitor.models.severity.leaves import SUMS, Covariance, Evidence, decorrelate
 from monitor.models.severity.network import Courses
 from monitor.models.tuning import Tolerance
 
 
 class Fit(NamedTuple):
-    misfits: np.ndarray  # by slice; over 1, the hypothesis is untenable
+    """Over 1, a misfit makes the hypothesis untenable."""
+
+    latest: float  # the newest slice's misfit
+    worst: float  # of any slice since normal operation
     violent: bool  # the plant has been thrown so far that runs of one size differ
 
 
@@ -32,8 +35,9 @@ def judge(
     growth: np.ndarray,
     background: np.ndarray,
     believed: np.ndarray,
+    last_normal: int,
     tolerance: Tolerance,
-) -> tuple[np.ndarray, bool]:
+) -> tuple[float, float, bool]:
     slices, count = seen.changes.shape
     bounds, shifted = np.empty((3, slices, count), np.float32), np.empty(len(parameters))
     for side in range(3):  # slower and later, as fitted, faster and earlier
@@ -46,32 +50,38 @@ def judge(
         for i in range(count):
             y, slow, m, fast = seen.changes[k, i], bounds[0, k, i], bounds[1, k, i], bounds[2, k, i]
             outside[k, i] = y - min(max(y, min(slow, m, fast)), max(slow, m, fast))
-    decorrelate(outside, spread)
-    misfits, running = np.empty(slices), np.zeros(count, np.float32)
-    violent, risen = False, 0.0
+    decorrelate(outside, spread, np.empty((SUMS, count), np.float32))
+    running, leeways = np.zeros(count, np.float32), np.empty(count, np.float32)
+    logarithmic = growth.nonzero()[0]
+    violent, risen, misfit, most = False, 0.0, 0.0, 0.0
     for k in range(slices):
         thrown = 0
         for i in range(count):
-            thrown += (3 * (abs(seen.changes[k, i]) > tolerance.violent) - 1) * (
-                spread.weights[k, i] > 0
-            )
+            far = abs(seen.changes[k, i]) > tolerance.violent
+            thrown += (3 * far - 1) * (spread.weights[k, i] > 0)
         violent = violent or thrown > 0
-        share = tolerance.erratic if violent else tolerance.share
+        share = np.float32(tolerance.erratic if violent else tolerance.share)
+        for i in range(count):
+            leeways[i] = share * min(abs(seen.changes[k, i]), abs(bounds[1, k, i]))
+        for i in logarithmic:
+            rise = -math.expm1(-growth[i] * leeways[i] / share)
+            leeways[i] = (3 * share / growth[i] + background[i]) * rise
+        for i in range(count):
+            weight, leeway = spread.weights[k, i], leeways[i]
+            variance = (
+                np.float32(1) + (baseline[i] * baseline[i] + leeway * leeway) * weight * weight
+            )
+            z = outside[k, i] / (np.sqrt(variance) * np.float32(tolerance.errors))
+            step = min(max(z, np.float32(-2.5)), np.float32(2.5)) - running[i]
+            running[i] += step / np.float32(2) if weight > 0 else np.float32(0)
+        if seen.ticks[k] <= last_normal and k < slices - 1:
+            continue
         worst, second, risen = 0.0, 0.0, 0.0
         for i in range(count):
-            weight = spread.weights[k, i]
-            if weight > 0:
-                change = min(abs(seen.changes[k, i]), abs(bounds[1, k, i]))
-                leeway = share * change
-                if growth[i]:
-                    leeway = (3 * share / growth[i] + background[i]) * -math.expm1(
-                        -growth[i] * change
-                    )
-                z = outside[k, i] / math.sqrt(1 + (baseline[i] ** 2 + leeway**2) * weight**2)
-                running[i] += (min(max(z / tolerance.errors, -2.5), 2.5) - running[i]) / 2
             # The very worst may be a failed instrument, unless its rise is to be believed.
             second = max(second, min(abs(running[i]), worst))
             worst = max(worst, abs(running[i]))
-            risen = max(risen, running[i] / 1.5 * believed[i])
-        misfits[k] = max(second if count > 2 else worst, risen)
-    return misfits, violent and risen <= 1
+            risen = max(risen, running[i] / 1.5) if believed[i] else risen
+        misfit = max(second if count > 2 else worst, risen)
+        most = max(most, misfit)
+    return misfit, most, violent and risen <= 1

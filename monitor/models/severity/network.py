@@ -1,12 +1,13 @@
 """The network's tables: each instrument's expected change, given the fault and its age."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.models.calibration import Normal
-from monitor.models.compiled import compiled
-from monitor.models.tuning import TOLERANCE
+from monitor.models.compiled import inner
+from monitor.models.tuning import ONSET_ODDS, SECOND_ODDS, TOLERANCE
 from monitor.plant import Plant
 
 TRIED_SIZES = 9  # of a family, in a search
@@ -22,11 +23,21 @@ class Courses(NamedTuple):
     bounds: np.ndarray  # families x (first, last) fault
 
 
+class Faults(NamedTuple):
+    """What is known beforehand of a hypothesis's families."""
+
+    families: np.ndarray
+    labels: list[int]
+    log_prior: float
+    settles: bool  # it ends in another normal state, and only its speed tells it from a manoeuvre
+
+
 class Network:
     def __init__(self, plant: Plant, tables: dict[str, np.ndarray], normal: Normal) -> None:
         self.normal, self.believed = normal, plant.believed
-        family, self.sizes, self.steps = tables["family"], tables["size"], tables["size_step"]
-        self.gaps = tables.get("size_gap", np.zeros(len(family)))
+        family, self.sizes = tables["family"], tables["size"]
+        gaps = tables.get("size_gap", np.zeros(len(family)))
+        self._by_fault = np.column_stack([self.sizes, tables["size_step"], gaps]).tolist()
         families = np.arange(family.max() + 1)
         bounds = np.stack(
             [family.searchsorted(families), family.searchsorted(families, "right") - 1], 1
@@ -41,17 +52,22 @@ class Network:
         self.labels: list[int] = tables["label"][bounds[:, 0]].tolist()  # by family
         self.families = [each for each, label in enumerate(self.labels) if label]
         counts = np.bincount(tables["label"])[self.labels]
-        self.log_prior: list[float] = (-np.log(counts)).tolist()  # of a fault, given its scenario
+        self._log_prior = ONSET_ODDS - np.log(counts)  # of a fault
         self.tried = [_tried(first, last, self.sizes) for first, last in bounds]
         # Courses add up only while the plant answers in proportion, which a trip ends.
         early = np.abs(self.courses.means[bounds[:, 0], min(6, len(tables["ages"]) - 1)])
         gentle = (early > TOLERANCE.violent).mean(axis=1) < 1 / 3
         self.additive = [each for each in self.families if gentle[each]]
-        # What ends in another normal state is told from a manoeuvre only by its speed.
-        self.settles = np.array([False, *(each.settles for each in plant.scenarios)])
+        self._settles = np.array([False, *(each.settles for each in plant.scenarios)])
+        self.faults = cache(self._faults)
         self.stops = plant.to_levels(plant.stops).astype(np.float32)
         self.no_change = np.zeros(len(plant.tags), np.float32)
         self.growth = np.where(plant.relative, plant.noise, 0).astype(np.float32)
+
+    def _faults(self, families: tuple[int, ...]) -> Faults:
+        own, labels = np.array(families, int), [self.labels[each] for each in families]
+        log_prior = float(self._log_prior[own].sum()) + SECOND_ODDS * len(families[1:])
+        return Faults(own, labels, log_prior, bool(labels and self._settles[labels].all()))
 
     def telling(self, family: int, place: float, age: float) -> np.ndarray:
         """How much each instrument says about a fault's size, at that age."""
@@ -60,9 +76,10 @@ class Network:
         fault = min(int(place), bounds[family, 1] - 1)
         return (means[fault + 1, node] - means[fault, node]) ** 2 / (1 + variances[fault, node])
 
-    def size(self, place: float) -> float:
-        """Of a fault, or of a place between two."""
-        return float(self.sizes[int(place)] + self.steps[int(place)] * (place % 1))
+    def size(self, place: float) -> tuple[float, float, float]:
+        """Of a fault or of a place between two; the step to the next; the gap to a trained one."""
+        size, step, gap = self._by_fault[int(place)]
+        return size + step * (place % 1), step, gap
 
 
 def no_faults(instruments: int) -> dict[str, np.ndarray]:
@@ -91,7 +108,7 @@ def _expand(basis: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     return table
 
 
-@compiled
+@inner
 def add_course(
     courses: Courses,
     table: np.ndarray,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from itertools import product
+from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from monitor.models import tuning
 from monitor.models.severity import fitting, leaves
 from monitor.models.severity.misfit import Fit, judge
-from monitor.models.severity.network import Network, add_course
+from monitor.models.severity.network import Courses, Network
 from monitor.models.severity.transient import Candidate, Transient
 from monitor.models.verdict import Finding
 
@@ -18,8 +19,12 @@ VARIANTS = (*tuning.HELD, *tuning.MOVING)
 HELD, MOVING = range(len(tuning.HELD)), range(len(tuning.HELD), len(VARIANTS))
 TWIN, SIMILAR = VARIANTS.index(tuning.TWIN), VARIANTS.index(tuning.SIMILAR)
 NO_FAULT = Candidate((), TWIN, np.zeros(1), np.zeros(1), 0.0)
-NO_REACH = np.zeros(0)
+INFLATION = float(tuning.VARIANCE_INFLATION), float(tuning.INFLATION_TICKS)
 Z_90 = 1.645
+
+Given = tuple[Courses, leaves.Evidence, leaves.Covariance, np.ndarray]
+
+_score = attrgetter("score")
 
 
 class Posterior:
@@ -36,13 +41,14 @@ class Posterior:
         self.background, self.tree_odds = background, tree_odds
         self.variants = range(len(VARIANTS)) if transient.in_manoeuvre else HELD
         self.candidates = transient.candidates or [NO_FAULT]
+        self._shared: Candidate | None = None
 
     @property
     def leader(self) -> Candidate:
         return self.candidates[0]
 
     def labels(self, candidate: Candidate) -> list[int]:
-        return [self.network.labels[family] for family in candidate.families]
+        return self.network.faults(candidate.families).labels
 
     def refit(self) -> None:
         """The leader on every variant, and its rivals on the one that suits it, and their own."""
@@ -81,17 +87,17 @@ class Posterior:
             self.refit()
 
     def sought(self, family: int, onsets: np.ndarray, variant: int, kept: Candidate) -> Candidate:
-        both, parameters = (*kept.families, family), np.append(kept.parameters, (0, 0))
-        given = self.network.courses, self.seen, self._covariance(variant), np.array(both)
+        both, parameters = (*kept.families, family), np.array([*kept.parameters.tolist(), 0, 0])
+        given = self._given(both, variant)
         fitting.search(*given, parameters, self.network.tried[family], onsets)
         return self.fitted(Candidate(both, variant, parameters, parameters, 0), variant)
 
     def scan(self) -> None:
         """Try every size of the leader's last fault. A peak can hide between those of the grid."""
-        leader, courses = self.leader, self.network.courses
-        first, last = courses.bounds[leader.families[-1]]
+        leader = self.leader
+        first, last = self.network.courses.bounds[leader.families[-1]].tolist()
         parameters, places = leader.parameters.copy(), np.arange(first, last + 1.0)
-        given = courses, self.seen, self._covariance(leader.variant), np.array(leader.families)
+        given = self._given(leader.families, leader.variant)
         fitting.search(*given, parameters, places, leader.parameters[-1:])
         if abs(parameters[-2] - leader.parameters[-2]) > 1:
             found = self.fitted(replace(leader, parameters=parameters), leader.variant)
@@ -100,10 +106,8 @@ class Posterior:
 
     def expected(self, candidate: Candidate) -> np.ndarray:
         """Each instrument's level in the newest slice."""
-        work = np.empty((1, *self.seen.changes.shape), np.float32)
-        given = self.network.courses, self.seen, np.array(candidate.families, int)
-        fitting.expect(*given, candidate.parameters, work, False)
-        return self.transient.baseline + work[0, -1]
+        given = self.network.courses, self.seen, self.network.faults(candidate.families).families
+        return self.transient.baseline + fitting.expected(*given, candidate.parameters)[-1]
 
     def consider_no_fault(self) -> None:
         self._rank(
@@ -121,29 +125,27 @@ class Posterior:
         variant = max(leader.variant, least)
         return Fit(
             *judge(
-                network.courses,
-                self.seen,
-                self._covariance(variant),
-                np.array(leader.families, int),
+                *self._given(leader.families, variant),
                 leader.parameters,
                 self._baseline_error(leader.variant),
                 network.growth,
                 self.background,
                 network.believed,
+                self.transient.last_normal,
                 tuning.TOLERANCE,
             )
         )
 
-    def probabilities(self) -> np.ndarray:
+    def probabilities(self) -> list[float]:
         """That each label is present. A hypothesis counts once, on its best variant."""
         best = {each.families: each for each in reversed(self.candidates)}
-        present, total = np.zeros(len(self.tree_odds) + 1), 0.0
+        present, total = [0.0] * len(self.tree_odds), 0.0
         for candidate in best.values():
             weight = math.exp(candidate.score - self.leader.score)
             total += weight
             for label in self.labels(candidate) or [0]:
                 present[label] += weight
-        return present / total
+        return [each / total for each in present]
 
     def finding(self, label: int, probability: float) -> Finding:
         """The size's mean and variance are those of the mixture of hypotheses that hold it."""
@@ -151,20 +153,16 @@ class Posterior:
         holders = [each for each in self.candidates if label in self.labels(each)]
         for candidate in holders:
             at = 1 + 2 * self.labels(candidate).index(label)
-            weight, place = math.exp(candidate.score - holders[0].score), candidate.parameters[at]
-            size, step, gap = (
-                network.size(place),
-                network.steps[int(place)],
-                network.gaps[int(place)],
-            )
-            variance = candidate.variances[at] * step**2 + (tuning.GAP_SLACK * gap) ** 2
+            weight = math.exp(candidate.score - holders[0].score)
+            size, step, gap = network.size(candidate.parameters.item(at))
+            variance = candidate.variances.item(at) * step**2 + (tuning.GAP_SLACK * gap) ** 2
             slack = (
                 VARIANTS[candidate.variant].slack if self.seen.has_baseline else tuning.LATE_SLACK
             )
             variance += (slack * size) ** 2
             total, mean = total + weight, mean + weight * size
             square += weight * (size**2 + variance)
-        mean = float(mean / total)
+        mean = mean / total
         reach = Z_90 * math.sqrt(max(square / total - mean**2, 0))
         index = self.labels(holders[0]).index(label)
         place, onset = holders[0].parameters[1 + 2 * index : 3 + 2 * index].tolist()
@@ -172,7 +170,7 @@ class Posterior:
             return Finding(label, probability, onset)
         sizes = round(mean, 3), round(max(mean - reach, 0), 3), round(mean + reach, 3)
         restore = None
-        if (lost := np.isinf(self.seen.noise[-1])).any():
+        if np.count_nonzero(lost := np.isinf(self.seen.noise[-1])):
             age = self.seen.ticks[-1] - onset
             gains = network.telling(holders[0].families[index], place, age) * lost
             restore = int(gains.argmax()) if gains.any() else None
@@ -180,11 +178,9 @@ class Posterior:
 
     def weigh(self, candidate: Candidate, variant: int) -> tuple[float, np.ndarray]:
         """The tempered log-likelihood at its parameters, and what each instrument takes from it."""
-        work = np.empty((1, *self.seen.changes.shape), np.float32)
-        spread, bases = self._covariance(variant), np.empty(work.shape[2], np.float32)
-        given = self.network.courses, self.seen, spread, np.array(candidate.families, int)
-        fit = fitting.weigh(*given, candidate.parameters, work, bases)
-        return tuning.TEMPER * fit, tuning.TEMPER * spread.power * np.log(bases)
+        given = self._given(candidate.families, variant)
+        fit, factors = fitting.weigh(*given, candidate.parameters)
+        return tuning.TEMPER * fit, tuning.TEMPER * given[2].power * np.log(factors)
 
     def _variants_of(self, candidate: Candidate) -> Iterable[int]:
         if candidate.families:
@@ -201,81 +197,73 @@ class Posterior:
         self.candidates = list(best.values())
 
     def fitted(self, candidate: Candidate, variant: int) -> Candidate:
-        network, families = self.network, candidate.families
-        if families and network.settles[self.labels(candidate)].all():
+        families, parameters = candidate.families, candidate.parameters.copy()
+        faults, variances = self.network.faults(families), np.zeros(len(parameters))
+        if faults.settles:
             variant = min(variant, SIMILAR)
-        parameters, variances = candidate.parameters.copy(), np.empty(len(candidate.parameters))
+        given, prior = self._given(families, variant), VARIANTS[variant]
         if families:
-            given = network.courses, self.seen, self._covariance(variant), np.array(families)
-            score = fitting.climb(
-                *given, parameters, variances, VARIANTS[variant].pace, tuning.TEMPER
-            )
-            score += sum(tuning.ONSET_ODDS + network.log_prior[family] for family in families)
-            score += tuning.SECOND_ODDS * (len(families) - 1)
+            score = fitting.climb(*given, parameters, variances, prior.pace, tuning.TEMPER)
+            score += max([self.tree_odds[label] for label in faults.labels])
         else:
-            score, costs = self.weigh(candidate, variant)
-            score += max(
-                tuning.LIAR_SHARE * costs[~network.believed].max(initial=0) + tuning.LIAR_ODDS, 0
-            )
-        score += max(self.tree_odds[label] for label in self.labels(candidate) or [0])
-        return Candidate(families, variant, parameters, variances, score + VARIANTS[variant].odds)
+            fit, factors = fitting.weigh(*given, parameters)
+            factors[self.network.believed] = 1
+            liar = tuning.TEMPER * given[2].power * math.log(factors[factors.argmax()])
+            score = tuning.TEMPER * fit + max(tuning.LIAR_SHARE * liar + tuning.LIAR_ODDS, 0)
+            score += self.tree_odds[0]
+        return Candidate(
+            families, variant, parameters, variances, score + faults.log_prior + prior.odds
+        )
 
     def share_error(self) -> None:
         """Take the error of the leader's course for all hypotheses."""
-        courses, ticks, leader = self.network.courses, self.seen.ticks, self.leader
-        error, pace = (
-            np.zeros((1, *self.seen.changes.shape), np.float32),
-            math.exp(leader.parameters[0]),
-        )
-        for family, (place, onset) in zip(
-            leader.families, leader.parameters[1:].reshape(-1, 2), strict=True
-        ):
-            add_course(courses, courses.variances, family, place, onset, pace, ticks, error, 0)
-        ages = np.maximum(ticks - self.transient.opened, 0)[:, None]
-        self._error = error[0] * (
-            tuning.VARIANCE_INFLATION * (1 + ages / tuning.INFLATION_TICKS)
-        ).astype(np.float32)
-        self._covariances: dict[int, leaves.Covariance] = {}
+        network, leader = self.network, self.leader
+        if leader is not self._shared:
+            own = network.faults(leader.families).families, leader.parameters, self.transient.opened
+            self._error = fitting.course_error(network.courses, self.seen.ticks, *own, INFLATION)
+            if leader.families or not self._shared or self._shared.families:
+                self._covariances: dict[int, leaves.Covariance] = {}
+            self._shared = leader
 
     def _baseline_error(self, variant: int) -> np.ndarray:
         if variant == TWIN and not self.seen.has_baseline:
             return np.full_like(self.transient.baseline_error, tuning.TWIN_OFFSETS)
         return self.transient.baseline_error
 
-    def _covariance(self, variant: int) -> leaves.Covariance:
+    def _given(self, families: tuple[int, ...], variant: int) -> Given:
+        """The first arguments of the functions that weigh a hypothesis."""
+        network = self.network
         if variant not in self._covariances:
-            network, (gain, lag, _, speed, *_) = self.network, VARIANTS[variant]
-            reach = NO_REACH
-            if speed:  # a slow ramp goes on for some time before it is noticed
-                began = self.transient.last_normal - 1 / math.sqrt(speed)
-                reach = speed * np.diff(np.maximum(self.seen.ticks, began), prepend=began)
+            own = VARIANTS[variant]
             self._covariances[variant] = leaves.covariance(
                 self.seen,
                 self._error,
                 self._baseline_error(variant),
-                gain,
-                lag,
+                own.gain,
+                own.lag,
                 network.growth,
                 self.background,
-                reach,
+                float(own.speed),
+                self.transient.last_normal,
                 network.normal.modes,
                 network.normal.leftover,
                 float(tuning.DEGREES),
             )
-        return self._covariances[variant]
-
-
-def _score(candidate: Candidate) -> float:
-    return candidate.score
+        return (
+            network.courses,
+            self.seen,
+            self._covariances[variant],
+            network.faults(families).families,
+        )
 
 
 def _elsewhere(candidate: Candidate, leader: Candidate) -> bool:
     """Whether it is the leader's hypothesis, but on what may be another peak."""
     if candidate.families != leader.families or not leader.families:
         return False
-    return bool(
-        ((candidate.parameters - leader.parameters) ** 2 > 4 * candidate.variances)[1:].any()
-    )
+    arrays = candidate.parameters, leader.parameters, candidate.variances
+    faults = list(zip(*(each.tolist() for each in arrays), strict=True))[1:]
+    return any((own - other) ** 2 > 4 * variance for own, other, variance in faults)
 
 
 def one_fault(candidate: Candidate, index: int) -> Candidate:

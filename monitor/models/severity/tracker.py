@@ -23,7 +23,8 @@ from msgspec.structs import replace
 from monitor.alarms.rules import TRUE
 from monitor.messages import URGENCY
 from monitor.models import tuning
-from monitor.models.calibration import OFFSET, scatter
+from monitor.models.calibration import OFFSET
+from monitor.models.compiled import compiled
 from monitor.models.severity.leaves import Evidence
 from monitor.models.severity.misfit import Fit
 from monitor.models.severity.network import Network
@@ -33,14 +34,20 @@ from monitor.models.verdict import Finding, Verdict
 from monitor.plant import Plant
 
 FIRST_AGES = np.geomspace(1, 500, 14)  # ticks; of a fault that was there when a unit was first seen
+GAP_SHARES = np.linspace(0.08, 0.8, 5).tolist()
+SIGN_LIMITS = tuple(
+    map(float, (tuning.AGREEMENT, tuning.COURSE_SHARE, tuning.PLAIN, tuning.TOLERANCE.violent))
+)
 
 
 class Observation(NamedTuple):
     tick: int
     window: np.ndarray  # with no doubted reading
     table: np.ndarray  # the unit's calibration
+    scatter: np.ndarray
     doubted: np.ndarray
-    tags: np.ndarray  # the trees' probabilities
+    doubts: int  # how many those are
+    tags: list[float]  # the trees' probabilities
     news: bool = False  # an instrument has departed that had not before
 
 
@@ -71,7 +78,7 @@ class Tracker:
         posterior = self.posterior(transient, now)
         if former and former.sure and now.tick < transient.due:
             posterior.share_error()
-            if posterior.fit().misfits[-1] < tuning.CLOSE_FIT:
+            if posterior.fit().latest < tuning.CLOSE_FIT:
                 return Outcome.OPEN
         posterior.refit()
         if former and former.sure and posterior.leader.families and now.tick >= transient.next_scan:
@@ -86,12 +93,17 @@ class Tracker:
             transient.searches = transient.next_search = 0
         elif now.news or now.tick >= transient.next_search:
             posterior, fit = self._search_widely(posterior, fit, now)
-        transient.candidates, change = posterior.candidates, transient.changes[-1]
+        transient.candidates = posterior.candidates
         transient.foretold = posterior.expected(posterior.leader)
-        miss = transient.baseline + change - transient.foretold
-        slack = tuning.AGREEMENT * scatter(now.table) + tuning.COURSE_SHARE * np.abs(change)
-        transient.on_course = (np.abs(miss) < slack) & np.isfinite(posterior.seen.noise[-1])
-        transient.verdict = verdict = self._verdict(posterior, fit, now)
+        transient.on_course, plain, elsewhere = _signs(
+            posterior.seen,
+            transient.foretold - transient.baseline,
+            self.network.courses.starts,
+            self.network.faults(posterior.leader.families).families,
+            now.scatter,
+            SIGN_LIMITS,
+        )
+        transient.verdict = verdict = self._verdict(posterior, fit, now, plain, elsewhere)
         off_course = any(each is transient.proven for each in verdict.faults) or verdict.misfit > 1
         self._prove(posterior, verdict, fit)
         transient.due = now.tick + self._interval(transient, verdict, former)
@@ -104,7 +116,7 @@ class Tracker:
             return 1
         if (
             verdict.sure != former.sure
-            and min(verdict.probabilities[verdict.sure], default=0) < 0.9999
+            and min((verdict.probabilities[each] for each in verdict.sure), default=0) < 0.9999
         ):
             return 1
         length = age // 2 + 2 if verdict.sure else age // 5
@@ -115,7 +127,7 @@ class Tracker:
     def posterior(self, transient: Transient, now: Observation) -> Posterior:
         network, offsets, baseline = self.network, now.table[OFFSET], transient.baseline
         noise = transient.noise
-        if now.doubted.any():  # it was caught some time after it failed
+        if now.doubts:  # it was caught some time after it failed
             noise = np.where(now.doubted, np.float32(np.inf), noise)
         rest, start = network.no_change, baseline - offsets
         if not transient.has_baseline:
@@ -130,22 +142,22 @@ class Tracker:
             transient.has_baseline,
         )
         background = np.abs(offsets) if transient.has_baseline else network.no_change
-        odds = np.log(now.tags + tuning.TREE_FLOOR)
-        return Posterior(network, transient, seen, background, odds.tolist())
+        odds = [math.log(each + tuning.TREE_FLOOR) for each in now.tags]
+        return Posterior(network, transient, seen, background, odds)
 
     def _search_proposed(self, posterior: Posterior, now: Observation, sure: bool) -> None:
         """The leader's own sizes are searched again too, since a later sign can move the peak."""
         transient, labels, leader = posterior.transient, self.network.labels, posterior.leader
         # With no onset in view, size and age trade off in many peaks, so none is taken as found.
         unsure = not (sure and transient.has_baseline)
-        proposed = (now.tags > tuning.PROPOSED * now.tags[1:].max(initial=0)) & unsure
+        least = tuning.PROPOSED * max(now.tags[1:], default=0) if unsure else math.inf
         held = {family for each in posterior.candidates for family in each.families}
         own = posterior.labels(leader) if len(leader.families) == 1 else []
         settled = held if leader.families and transient.has_baseline else set()
         families = [
             family
             for family in self.network.families
-            if labels[family] in own or (proposed[labels[family]] and family not in settled)
+            if labels[family] in own or (now.tags[labels[family]] > least and family not in settled)
         ]
         if transient.verdict and not held:
             posterior.consider_no_fault()
@@ -245,25 +257,24 @@ class Tracker:
 
     def _misfit(self, transient: Transient, fit: Fit) -> float:
         """Until a name is proven, it has to explain the whole course."""
-        since = -1 if transient.proven else (transient.ticks > transient.last_normal).argmax()
-        return float(fit.misfits[since:].max())
+        return fit.latest if transient.proven else fit.worst
 
-    def _verdict(self, posterior: Posterior, fit: Fit, now: Observation) -> Verdict:
+    def _verdict(
+        self, posterior: Posterior, fit: Fit, now: Observation, plain: bool, elsewhere: bool
+    ) -> Verdict:
         transient, leader = posterior.transient, posterior.leader
         misfit, proven = self._misfit(transient, fit), transient.proven
-        state = transient.baseline - now.table[OFFSET] + transient.latest()
         if not leader.families and transient.has_baseline:
-            strays = self.normal.outside(state, scatter(now.table)) & ~now.doubted
+            state = posterior.seen.start + transient.latest()
+            strays = self.normal.outside(state, now.scatter) & ~now.doubted
             # One instrument may be false, but not besides one that is already doubted.
-            misfit = max(misfit, 1.5 * (strays.sum() + now.doubted.any() > 1))
-        probabilities = posterior.probabilities()
+            misfit = max(misfit, 1.5 * (int(np.count_nonzero(strays)) + bool(now.doubts) > 1))
         odds = 0 if proven else min(misfit, 1.5) ** 16
-        probabilities /= 1 + odds
-        probabilities[-1] = odds / (1 + odds)
-        present = np.flatnonzero(probabilities[1:-1] > 0.5).tolist()
-        likeliest = int(probabilities.argmax())
-        named = [each + 1 for each in present] or [likeliest] * (0 < likeliest < self.unknown)
-        faults = [posterior.finding(label, float(probabilities[label])) for label in named]
+        probabilities = [each / (1 + odds) for each in [*posterior.probabilities(), odds]]
+        present = [label for label in range(1, self.unknown) if probabilities[label] > 0.5]
+        likeliest = probabilities.index(max(probabilities))
+        named = present or [likeliest] * (0 < likeliest < self.unknown)
+        faults = [posterior.finding(label, probabilities[label]) for label in named]
         if proven:
             faults = [_revised(proven, e, misfit) if e.label == proven.label else e for e in faults]
         faults.sort(key=lambda each: (-self.urgency[each.label], each.onset))
@@ -272,19 +283,11 @@ class Tracker:
         doubt = min(
             (1 - tuning.SURE) * (1 + 24 * (age_s / tuning.PATIENCE_S) ** 2), 1 - tuning.LIKELY
         )
-        plain = (
-            age_s >= tuning.FAINT_S
-            or (
-                np.abs(transient.changes[-1] - posterior.seen.rest)
-                > tuning.PLAIN * scatter(now.table)
-            ).any()
-        )
+        plain |= age_s >= tuning.FAINT_S
         known = 1 - probabilities[-1]
         sure = [
             e.label for e in faults if e.probability > (1 - doubt) * known and known > 0.9 and plain
         ]
-        starts = self.network.courses.starts[list(leader.families)]
-        elsewhere = (np.abs(starts - posterior.seen.start) > tuning.TOLERANCE.violent).sum() > 2
         trained = len(faults) < 2 and leader.variant <= SIMILAR
         return Verdict(
             probabilities,
@@ -293,7 +296,7 @@ class Tracker:
             faults,
             sure,
             misfit,
-            undecided=bool(plain and probabilities[1:-1].sum() > len(sure) + tuning.SURE),
+            undecided=plain and sum(probabilities[1:-1]) > len(sure) + tuning.SURE,
             unexplained=bool(proven) and misfit > 1 and not fit.violent,
             familiar=misfit <= (tuning.VIOLENT_MISFIT if fit.violent else 1)
             and trained
@@ -326,10 +329,10 @@ class Tracker:
         transient, period_s = posterior.transient, self.plant.period_s
         if verdict.probabilities[0] > tuning.LIKELY:
             moving = posterior.leader.variant in MOVING
-            moved = np.abs(transient.changes[-1]) > tuning.MOVED * scatter(now.table)
+            moved = np.abs(transient.changes[-1]) > tuning.MOVED * now.scatter
             # Little movement may be a fault's beginning, which a moving normal would swallow.
             slight = moving and np.count_nonzero(moved) < tuning.MOVERS
-            plausible = verdict.probabilities[1:-1].sum() > math.exp(-tuning.PLAUSIBLE)
+            plausible = sum(verdict.probabilities[1:-1]) > math.exp(-tuning.PLAUSIBLE)
             plausible |= now.tags[0] < 0.5 and transient.has_baseline
             watched_s = (now.tick - transient.last_normal) * period_s
             if watched_s < (
@@ -357,12 +360,34 @@ class Tracker:
         moved = np.zeros_like(change)
         if anywhere or not transient.has_baseline:
             moved = self.normal.nearest(start + change) - start
-        slack = np.hypot(transient.baseline_error, scatter(now.table)) * tuning.TOLERANCE.errors
+        slack = np.hypot(transient.baseline_error, now.scatter) * tuning.TOLERANCE.errors
         strays = np.abs(change - moved) > slack + tuning.TOLERANCE.share * np.abs(moved)
         signs = np.count_nonzero((np.abs(transient.changes) > slack).any(axis=0))
         if np.count_nonzero(strays & (lost := np.isinf(transient.noise[-1]))) < signs / 4:
             strays &= ~lost  # a few that are dead hide no recovery
-        return strays.sum() + (strays[self.network.believed].any() or now.doubted.any()) <= 1
+        return strays.sum() + (strays[self.network.believed].any() or bool(now.doubts)) <= 1
+
+
+@compiled
+def _signs(
+    seen: Evidence,
+    foretold: np.ndarray,
+    starts: np.ndarray,
+    families: np.ndarray,
+    scatter: np.ndarray,
+    limits: tuple[float, ...],
+) -> tuple[np.ndarray, bool, bool]:
+    """Which instruments show the change foretold, whether any change is plain, and whether the
+    unit began far from where those families' runs did."""
+    agreement, share, least, violent = limits
+    on_course, plain, far = np.empty(len(scatter), np.bool_), False, 0
+    for i, change in enumerate(seen.changes[-1]):
+        near = abs(change - foretold[i]) < agreement * scatter[i] + share * abs(change)
+        on_course[i] = near and seen.noise[-1, i] < np.inf
+        plain |= abs(change - seen.rest[i]) > least * scatter[i]
+        for family in families:
+            far += abs(starts[family, i] - seen.start[i]) > violent
+    return on_course, plain, far > 2
 
 
 def _revised(proven: Finding, new: Finding, misfit: float) -> Finding:
@@ -375,7 +400,7 @@ def onsets(transient: Transient, latest: int) -> np.ndarray:
     """Where to look for an onset: at each slice up to `latest`, and within the gap before it."""
     if not transient.has_baseline:
         return transient.opened - FIRST_AGES
-    before = transient.ticks[transient.ticks < transient.opened - 0.5]
-    gap = transient.opened - before.max(initial=transient.last_normal)
-    within = transient.opened - gap * (np.array([0.4]) if gap < 3 else np.linspace(0.08, 0.8, 5))
-    return np.append(transient.ticks[transient.ticks < latest - 0.5], within)
+    ticks, opened = transient.ticks.tolist(), transient.opened
+    gap = opened - max([transient.last_normal, *(each for each in ticks if each < opened - 0.5)])
+    within = [opened - gap * share for share in ([0.4] if gap < 3 else GAP_SHARES)]
+    return np.array([each for each in ticks if each < latest - 0.5] + within)

@@ -19,6 +19,8 @@ from monitor.models.windows import WINDOW
 LEAD_IN = np.array([WINDOW, 30, 16, 8, 4, 2, 1, 0])  # the edges of the first slices, in ticks back
 EARLY_SLICES, RECENT_SLICES = 14, 5  # are never thinned out
 
+Slices = tuple[np.ndarray, np.ndarray, np.ndarray]  # ticks, changes and noise
+
 
 class Candidate(Struct, eq=False):
     """A hypothesis: no fault, one or two, on a variant of the plant."""
@@ -66,7 +68,7 @@ class Transient(Struct):
         """`table` is the unit's calibration, and `window` ends with the snapshot at `tick`."""
         baseline, error = _baseline(window, table, normal.spread, not in_manoeuvre)
         error = np.hypot(error, tuning.LEARNING.wander * (normal.highs > -np.inf), dtype=np.float32)
-        ticks, changes, noise = _slices(window, tick, LEAD_IN, baseline, table)
+        ticks, changes, noise = _lead_in(window, tick, baseline, table)
         if in_manoeuvre:
             noise += (tuning.RAMP_SPEED * (tick - 1 - ticks[:, None]).clip(0) * normal.steps) ** 2
         known = bool(table[COUNT].any())
@@ -80,7 +82,7 @@ class Transient(Struct):
     ) -> "Transient":
         """One that other models opened, of which only the window and the normal are left."""
         baseline, error = _baseline(window, table, normal.spread, False)
-        ticks, changes, noise = _slices(window, tick, LEAD_IN, baseline, table)
+        ticks, changes, noise = _lead_in(window, tick, baseline, table)
         known = bool(table[COUNT].any())
         return cls(opened, opened - 1, baseline, error, known, False, ticks, changes, noise, tick)
 
@@ -88,14 +90,15 @@ class Transient(Struct):
         """Take in the rows since the last slice as one, but for the newest if it brings `news`."""
         unseen = min(tick - self.sliced, WINDOW)
         edges = np.array([unseen, 1, 0] if news and unseen > 1 else [unseen, 0])
-        new = _slices(window, tick, edges, self.baseline, table)
-        old = self.ticks, self.changes, self.noise
-        self.ticks, self.changes, self.noise = map(np.concatenate, zip(old, new, strict=True))
-        self.sliced = tick
+        old, self.sliced = (self.ticks, self.changes, self.noise), tick
+        self.ticks, self.changes, self.noise = _slices(
+            window, tick, edges, self.baseline, table, *old
+        )
         while len(self.ticks) > tuning.MOST_SLICES:
-            ages = np.log(np.maximum(self.ticks[EARLY_SLICES - 1 :] - self.opened, 0) + 1)
-            crowded = (ages[2:] - ages[:-2])[: 1 - RECENT_SLICES].argmin() + EARLY_SLICES
-            self.keep(np.arange(len(self.ticks)) != crowded)
+            ages = [max(each - self.opened, 0) + 1 for each in self.ticks.tolist()]
+            thinned = range(EARLY_SLICES, len(ages) - RECENT_SLICES)
+            crowded = min(thinned, key=lambda k: ages[k + 1] / ages[k - 1])
+            self.keep(np.arange(len(ages)) != crowded)
 
     def keep(self, slices: np.ndarray | slice) -> None:
         self.ticks, self.changes = self.ticks[slices], self.changes[slices]
@@ -103,8 +106,20 @@ class Transient(Struct):
 
     def latest(self) -> np.ndarray:
         """Each instrument's change when it was last read, so that losing a sign hides nothing."""
-        read = np.isfinite(self.noise)
-        return self.changes[len(read) - 1 - read[::-1].argmax(axis=0), np.arange(read.shape[1])]
+        return _latest(self.changes, self.noise)
+
+
+@compiled
+def _latest(changes: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    latest = changes[-1].copy()
+    for k in range(len(changes)):
+        for i in range(len(latest)):
+            latest[i] = changes[k, i] if noise[k, i] < np.inf else latest[i]
+    return latest
+
+
+def _lead_in(window: np.ndarray, tick: int, baseline: np.ndarray, table: np.ndarray) -> Slices:
+    return _slices(window, tick, LEAD_IN, baseline, table, np.empty(0), window[:0], window[:0])
 
 
 @compiled
@@ -130,14 +145,25 @@ def _baseline(
 
 @compiled
 def _slices(
-    window: np.ndarray, tick: int, edges: np.ndarray, baseline: np.ndarray, table: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean of the rows between each two edges, where there are any."""
-    count, made = window.shape[1], 0
-    ticks = np.empty(len(edges) - 1)
+    window: np.ndarray,
+    tick: int,
+    edges: np.ndarray,
+    baseline: np.ndarray,
+    table: np.ndarray,
+    old_ticks: np.ndarray,
+    old_changes: np.ndarray,
+    old_noise: np.ndarray,
+) -> Slices:
+    """After the old ones, the mean of the rows between each two edges, where there are any."""
+    count, made = window.shape[1], len(old_ticks)
+    ticks = np.empty(made + len(edges) - 1)
     changes, noise = np.empty((len(ticks), count), "f4"), np.empty((len(ticks), count), "f4")
+    for k in range(made):
+        ticks[k] = old_ticks[k]
+        for i in range(count):
+            changes[k, i], noise[k, i] = old_changes[k, i], old_noise[k, i]
     readings, sums, squares = np.empty(count), np.empty(count), np.empty(count)
-    for k in range(len(ticks)):
+    for k in range(len(edges) - 1):
         for i in range(count):
             readings[i] = sums[i] = squares[i] = 0
         total, lags = 0, 0
