@@ -12,6 +12,7 @@ import polars as pl
 from corewatch.frames import to_frames
 from corewatch.own_models import Own, bundle_with, to_compare
 from monitor.bundle import load_bundle
+from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.plant import Plant
 from monitor.site import load_site
@@ -42,7 +43,8 @@ def assess(
     in_force = load_site(_path(site), with_aliases(loaded.plant, _path(plant)))
     runs = _open(recording, in_force.plant, Hints(**hints))
     return _like(
-        recording, pl.concat(to_frames(offline.assess(loaded, runs, in_force), in_force.plant))
+        recording,
+        pl.concat(to_frames(offline.assess(Engine(loaded, in_force), runs), in_force.plant)),
     )
 
 

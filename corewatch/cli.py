@@ -1,5 +1,6 @@
 """The `corewatch` program: finds the commands, and turns bad input into exit status 2."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -63,8 +64,11 @@ def _finish_commands(group: Any) -> None:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000, 20, 20)  # little of what is imported or assessed has cycles
     try:
         build()(prog_name="corewatch")
     except (InputError, OSError) as error:
         print(f"corewatch: {describe(error)}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the way out would search it all once more

@@ -6,24 +6,21 @@ from contextlib import contextmanager
 from itertools import chain
 
 from monitor.batching import batched
-from monitor.bundle import Bundle
 from monitor.engine import Engine
 from monitor.messages import Assessment
-from monitor.site import Site
 from producers.files.recordings import Recording, snapshots
 
 BATCH = 8192  # some 20 runs, which share the cost of each tick
 
 
 def assess(
-    bundle: Bundle, runs: Iterable[Iterable[Recording]], site: Site | None = None
+    engine: Engine, runs: Iterable[Iterable[Recording]], forecasts: bool = True
 ) -> Iterator[list[Assessment]]:
     """The runs' assessments in pieces, one run after another. A run is one unit's chunks."""
-    engine = Engine(bundle, site)
-    feed = chain.from_iterable(snapshots(run, bundle.plant) for run in runs)
+    feed = chain.from_iterable(snapshots(run, engine.plant) for run in runs)
     with rare_collections():
         for batch in batched(feed, BATCH):
-            for piece in engine.pieces(batch):
+            for piece in engine.pieces(batch, forecasts):
                 yield [each for each in piece if isinstance(each, Assessment)]
 
 

@@ -37,6 +37,7 @@ def command(
     import asyncio
 
     from monitor.bundle import load_bundle
+    from monitor.engine import Engine
     from monitor.history.reading import read_course
     from monitor.reports.debrief.course import Course
     from monitor.reports.debrief.report import report
@@ -51,7 +52,7 @@ def command(
     in_force = load_site(site, recordings.with_aliases(models.plant, plant))
     if recording:
         whole = recordings.read(recording, in_force.plant, hints)
-        said = chain.from_iterable(offline.assess(models, [[whole]], in_force))
+        said = chain.from_iterable(offline.assess(Engine(models, in_force), [[whole]]))
         course = Course(in_force.plant, whole.times, whole.values, said)
     else:
         course = asyncio.run(read_course(connection, in_force, choice))

@@ -16,6 +16,7 @@ import numpy as np
 
 from export.data.dataset import Run, list_entries, load_runs
 from monitor.bundle import Bundle
+from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.messages import Assessment
 from monitor.plant import Instrument, Plant
@@ -87,7 +88,7 @@ class StudyData:
             [Recording(str(at), np.arange(len(run.values)) * self.plant.period_s, run.values)]
             for at, run in enumerate(runs)
         )
-        return list(chain.from_iterable(offline.assess(self.bundle, recordings)))
+        return list(chain.from_iterable(offline.assess(Engine(self.bundle), recordings)))
 
     def describe(self, runs: Sequence[Run]) -> str:
         tested = sum(run.part == "test" for run in runs)

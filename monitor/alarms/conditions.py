@@ -4,12 +4,12 @@ Neither holds within a deadband, and both are UNSURE when the readings that they
 """
 
 import numpy as np
-from numba import njit
 
 from monitor.alarms.doubts import AGREEING, LOST, SOUND, WORSE
 from monitor.alarms.rulebook import Rulebook, Rulings
 from monitor.alarms.rules import FALSE, TRUE, UNSURE, run
 from monitor.alarms.scenarios import scenario_conditions
+from monitor.compiled import exact
 from monitor.engine.findings import Findings
 from monitor.models.validation import MISSING
 
@@ -57,13 +57,13 @@ class Conditions:
         return np.concatenate(parts, axis=2)
 
 
-@njit(cache=True)
+@exact
 def _gone(eased: int) -> int:
     """A doubted reading clears nothing."""
     return TRUE if eased == FALSE else UNSURE if eased == UNSURE else FALSE
 
 
-@njit(cache=True)
+@exact
 def _of_rules(truths: np.ndarray, steps: np.ndarray) -> np.ndarray:
     found = np.empty((2, len(truths), len(steps)), np.int8)
     for row in range(len(truths)):
@@ -73,7 +73,7 @@ def _of_rules(truths: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return found
 
 
-@njit(cache=True)
+@exact
 def _foresee(
     limits: np.ndarray,
     program: np.ndarray,
@@ -106,7 +106,7 @@ def _foresee(
                 limits[OFF, row, at] = min(limits[OFF, row, at], _gone(truths[horizon, 1, root]))
 
 
-@njit(cache=True)
+@exact
 def _of_scenarios(flags: np.ndarray, changes: np.ndarray, grave: np.ndarray) -> np.ndarray:
     """Unknown and undecided each get a second, serious column."""
     rows, named = flags.shape[1], flags.shape[2] - 2
@@ -124,7 +124,7 @@ def _of_scenarios(flags: np.ndarray, changes: np.ndarray, grave: np.ndarray) -> 
     return found
 
 
-@njit(cache=True)
+@exact
 def _of_events(
     chances: np.ndarray,
     abnormal: np.ndarray,
@@ -143,7 +143,7 @@ def _of_events(
     return found
 
 
-@njit(cache=True)
+@exact
 def _of_sensors(states: np.ndarray, doubts: np.ndarray, absent: np.ndarray) -> np.ndarray:
     """Two columns for each instrument, and one for many."""
     found = np.zeros((2, len(states), 2 * len(absent) + 1), np.int8)

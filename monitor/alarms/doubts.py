@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from monitor.compiled import exact
 from monitor.engine.findings import Findings
 from monitor.models.validation import ERROR_CODES, GOOD, MISSING, OUT_OF_RANGE, STUCK
 from monitor.site import Site
@@ -29,7 +29,7 @@ class Doubts:
         return _weigh(*readings, plant.noise, plant.relative, self._readable, self._worse)
 
 
-@njit(cache=True, error_model="numpy")
+@exact
 def _weigh(
     values: np.ndarray,
     states: np.ndarray,

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from monitor.alarms.catalogue import Alarm
 from monitor.alarms.conditions import FULFILLED, OFF, ON
 from monitor.alarms.rules import DISPUTED, ROUNDING_S, timed
 from monitor.alarms.timers import Timers
+from monitor.compiled import exact
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.unit import Unit
 from monitor.messages import UNKNOWN, Alert, alert_id, cleared
@@ -79,7 +79,7 @@ class Annunciator:
         return done
 
 
-@njit(cache=True)
+@exact
 def _flip(
     conditions: np.ndarray,
     settings: np.ndarray,

@@ -7,12 +7,12 @@ infer. No model can hide a reading from a rule.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from monitor.alarms.doubts import AGREEING, WORSE, Doubts
 from monitor.alarms.grammar import BELIEVED, Comparison
 from monitor.alarms.rules import TRUE, Rule, Rules, run
 from monitor.alarms.timers import Timers
+from monitor.compiled import exact
 from monitor.engine.findings import Findings
 from monitor.site import Site, barrier_names
 
@@ -77,7 +77,7 @@ class Rulebook:
         return Rulings(table, doubts, truths, trusted, happened)
 
 
-@njit(cache=True)
+@exact
 def _trusted(
     trusted: np.ndarray, doubts: np.ndarray, abnormal: np.ndarray, adrift: np.ndarray
 ) -> np.ndarray:
@@ -87,7 +87,7 @@ def _trusted(
     return still
 
 
-@njit(cache=True)
+@exact
 def _table(
     sent: np.ndarray,
     doubts: np.ndarray,
@@ -112,7 +112,7 @@ def _table(
     return table, doubted
 
 
-@njit(cache=True)
+@exact
 def _happened(
     truths: np.ndarray,
     events: np.ndarray,

@@ -16,9 +16,9 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from monitor.alarms.grammar import Comparison, Group, Held, Node, comparisons, parse
+from monitor.compiled import exact
 
 FALSE, DOUBTFUL, UNSURE, DISPUTED, TRUE = range(5)
 ROUNDING_S = 1e-6
@@ -105,7 +105,7 @@ class Rules:
         ]
 
 
-@njit(cache=True)
+@exact
 def run(
     program: np.ndarray,
     values: np.ndarray,
@@ -142,7 +142,7 @@ def run(
     return found
 
 
-@njit(cache=True)
+@exact
 def timed(held_s: float, truth: int, step_s: float) -> float:
     """For how long something has held after one more snapshot. NaN while it does not."""
     if truth < UNSURE:
@@ -150,7 +150,7 @@ def timed(held_s: float, truth: int, step_s: float) -> float:
     return 0.0 if np.isnan(held_s) and truth >= DISPUTED else held_s + step_s
 
 
-@njit(cache=True)
+@exact
 def _compared(margin: float, doubted: bool, if_lost: int) -> int:
     if np.isnan(margin):
         return if_lost

@@ -6,9 +6,9 @@ Conditions are flags, (on, off) x rows x (each scenario, unknown, undecided).
 import numpy as np
 
 from monitor.alarms.catalogue import UNDECIDED, Alarm
+from monitor.compiled import compiled
 from monitor.engine.findings import Findings
 from monitor.messages import UNKNOWN
-from monitor.models.compiled import compiled
 from monitor.models.validation import GOOD
 from monitor.models.verdict import Verdict
 from monitor.plant import Instrument, Plant

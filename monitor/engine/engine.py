@@ -67,6 +67,14 @@ class Engine:
         twin._units, twin._on_failure = Units(self.site, self._blank), on_failure
         return twin
 
+    def rehearse(self) -> None:
+        """Compile or load the loops now, and not when a live unit has its first accident."""
+        middle = self.plant.from_levels(self.plant.to_levels(self.plant.stops).mean(axis=0))
+        values = dict(zip(self.plant.tags[1:], middle[1:].tolist(), strict=True))
+        snapshots = [Snapshot("", self.plant.period_s * tick, values) for tick in range(3)]
+        for batch in snapshots[:1], snapshots:  # one row and several are laid out differently
+            self.fresh(lambda *_: None).assess(batch)
+
     @property
     def units(self) -> Collection[str]:
         """Those that have a live run."""
@@ -81,10 +89,13 @@ class Engine:
         """One result for each snapshot, in the same order."""
         return list(chain.from_iterable(self.pieces(snapshots)))
 
-    def pieces(self, snapshots: Sequence[Snapshot]) -> Iterator[list[Assessment | SetAside]]:
+    def pieces(
+        self, snapshots: Sequence[Snapshot], forecasts: bool = True
+    ) -> Iterator[list[Assessment | SetAside]]:
         """The same in pieces. All snapshots are applied now, but forecasts are spelt out as taken.
 
         They are four fifths of an assessment, so a taker that drops each piece stays in the cache.
+        One that has no use for them can leave them empty.
         """
         self._units.feed_alerts = []
         results: Results = [SetAside.FAILED] * len(snapshots)
@@ -105,7 +116,8 @@ class Engine:
             else:
                 self._assess(chunk, results)
         results.reverse()
-        ordered, finish = (results.pop() for _ in snapshots), self._assessor.finished
+        ordered = (results.pop() for _ in snapshots)
+        finish = self._assessor.finished if forecasts else lambda assessment, _: assessment
         return batched((finish(*x) if isinstance(x, tuple) else x for x in ordered), PIECE)
 
     def standing(self, unit: str) -> list[Alert]:

@@ -69,7 +69,8 @@ def explain(
     moment = Moment(bundle)
     last = None
     for batch in batched(snapshots, ROWS):
-        last = next((a for a in reversed(moment.assess(batch)) if isinstance(a, Assessment)), last)
+        for piece in moment.pieces(batch, forecasts=False):
+            last = next((each for each in reversed(piece) if isinstance(each, Assessment)), last)
     if last is None:
         raise InputError("there is no snapshot to explain")
     if moment.found.changes is None:

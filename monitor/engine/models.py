@@ -69,5 +69,7 @@ class Models:
         else:
             found.trusted[:] = False
         if found.features and self.inference:
-            found.inferred = self.inference(found.features.planes)[0].swapaxes(1, 2).astype(float)
+            found.inferred = (
+                self.inference(found.features.planes)[0].swapaxes(1, 2).astype(float, "C")
+            )
         return found

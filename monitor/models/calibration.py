@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.compiled import compiled
 from monitor.models import motion
-from monitor.models.compiled import compiled
 from monitor.models.tuning import LEARNING, TOLERANCE, Learning
 from monitor.plant import Plant
 

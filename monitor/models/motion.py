@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from monitor.models.compiled import inner
+from monitor.compiled import inner
 from monitor.models.tuning import STEADINESS
 
 

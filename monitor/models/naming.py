@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.models.compiled import compiled
+from monitor.compiled import compiled
 
 SWITCH = 1e-4  # the chance in a snapshot that the label changes
 POWERS = (0.05, 0.1, 0.2, 0.4, 0.8)

@@ -9,9 +9,9 @@ their normal, since a reading that agrees with the normal needs no other witness
 import numpy as np
 
 from monitor.bundle import Bundle
+from monitor.compiled import compiled
 from monitor.messages import SensorState
 from monitor.models import calibration, tuning
-from monitor.models.compiled import compiled
 from monitor.models.windows import STEPS, WINDOW, Features, Scaling
 from monitor.plant import Plant
 

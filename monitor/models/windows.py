@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.models.compiled import compiled
+from monitor.compiled import compiled
 
 WINDOW = 50
 EDGES = (0, 1, 2, 3, 5, 8, 13, 21, 34, WINDOW)  # of the blocks, counted back from the newest row

@@ -45,9 +45,10 @@ async def serve(connection: Connection, bundle: Bundle, settings: Settings, site
         port = await stack.enter_async_context(listening(pages, settings.host, settings.port))
         await stack.enter_async_context(cluster)
         await topics.provide(cluster, settings.partitions, level=True)
+        await asyncio.to_thread(room.engine.rehearse)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         app = build_app(connection.topic_prefix, worker, folder)
-        _calm_collector()
+        gc.freeze()  # searching what has been loaded for cycles would only add pauses
         log.info("started", extra={"broker": connection.broker, "bundle": bundle.id, "port": port})
         jobs = worker.member.run(worker), room.claims.follow(cluster), worker.watch(), _run(app)
         tasks = [cluster.spawn(job) for job in (stop.wait(), *jobs)]
@@ -60,12 +61,6 @@ async def serve(connection: Connection, bundle: Bundle, settings: Settings, site
             await asyncio.wait_for(worker.member.leave(), LEAVE_TIMEOUT_S)
     log.info("stopped", extra={"status": status})
     return status
-
-
-def _calm_collector() -> None:
-    """Batches make many short-lived objects and no cycles. Looking for some only adds pauses."""
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 20)
 
 
 async def _run(app: Any) -> None:

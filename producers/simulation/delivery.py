@@ -8,8 +8,8 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from numba import njit
 
+from monitor.compiled import exact
 from monitor.plant import Plant
 from producers.simulation.faults import offset
 
@@ -114,7 +114,7 @@ def _sent(
     return sent
 
 
-@njit(cache=True)
+@exact
 def _smoothed(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
     smooth = values.copy()
     for row in range(1, len(smooth)):
@@ -123,7 +123,7 @@ def _smoothed(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return smooth
 
 
-@njit(cache=True)
+@exact
 def _held(levels: np.ndarray, bands: np.ndarray) -> np.ndarray:
     """A historian repeats a reading until it has moved by its deadband."""
     held = levels.copy()

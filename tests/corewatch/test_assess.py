@@ -12,6 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import corewatch as api
+from corewatch.assessing import SHARE
 from monitor.engine import Engine
 from producers import offline
 from producers.files.recordings import read
@@ -46,8 +47,23 @@ def test_jsonl_is_one_assessment_a_snapshot(folder, expected):
 def test_chunks_and_batches_change_nothing(folder, bundle, expected, monkeypatch):
     monkeypatch.setattr(offline, "BATCH", 17)
     whole = [read(path, bundle.plant) for path in sorted(folder.iterdir())]
-    batches = offline.assess(bundle, [[run[:25], run[25:]] for run in whole])
+    batches = offline.assess(Engine(bundle), [[run[:25], run[25:]] for run in whole])
     assert [each for batch in batches for each in batch] == expected
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "jsonl"])
+def test_several_processes_print_what_one_does(folder, tmp_path, format):
+    lines = (folder / "=break.csv").read_text().splitlines(keepends=True)
+    for number in range(3 * SHARE):  # all of the first share is refused, and it prints no header
+        text = "".join(lines[: 22 + number % 5]) if number > SHARE else "nothing"
+        (tmp_path / f"{number:03}é.csv").write_text(text)
+    one, two = (
+        corewatch("assess", tmp_path, "--format", format, "--jobs", jobs, status=2) for jobs in "12"
+    )
+    assert one.stdout == two.stdout
+    assert "095é" in two.stdout
+    assert sorted(one.stderr.splitlines()) == sorted(two.stderr.splitlines())
+    assert f"{SHARE + 1} of {3 * SHARE} recordings could not be assessed" in two.stderr
 
 
 def test_the_table_is_a_short_timeline(folder, expected):

@@ -4,7 +4,8 @@ Lengths are in snapshots, not seconds: they count the samples behind a statistic
 """
 
 import numpy as np
-from numba import njit
+
+from monitor.compiled import exact
 
 CHECKS = RELATION, STEP, LEVEL, RATE = 0, 1, 2, 3
 TERMS = NOW, LAST, BEFORE, TRAILING = 0, 1, 2, 3
@@ -18,7 +19,7 @@ LEARNING = 32  # a unit's own offsets are the mean errors of so many snapshots
 CALIBRATION = 6.0  # deviations; no offset is larger
 
 
-@njit(cache=True)
+@exact
 def terms_of(
     past: np.ndarray, upto: np.ndarray, owner: np.ndarray, ticks: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:
@@ -49,7 +50,7 @@ def terms_of(
     return terms.reshape(rows, len(TERMS) * width)
 
 
-@njit(cache=True)
+@exact
 def repeats(state: np.ndarray, owner: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """How often each reading has repeated itself. A unit's state is its last levels, and that."""
     found = np.zeros_like(levels)
@@ -62,7 +63,7 @@ def repeats(state: np.ndarray, owner: np.ndarray, levels: np.ndarray) -> np.ndar
     return found
 
 
-@njit(cache=True)
+@exact
 def nearest(places: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Each row's nearest centre, by the coordinates that it has. Centres are columns."""
     found = np.zeros(len(places), np.int64)
@@ -78,7 +79,7 @@ def nearest(places: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return found
 
 
-@njit(cache=True)
+@exact
 def residuals(
     terms: np.ndarray,
     states: np.ndarray,
@@ -114,7 +115,7 @@ def residuals(
     return expected, errors, spreads
 
 
-@njit(cache=True)
+@exact
 def offsets(
     means: np.ndarray, counts: np.ndarray, owner: np.ndarray, errors: np.ndarray, wander: np.ndarray
 ) -> np.ndarray:
@@ -138,7 +139,7 @@ def offsets(
     return found
 
 
-@njit(cache=True)
+@exact
 def energies(
     energy: np.ndarray, owner: np.ndarray, z: np.ndarray, clip: float, ceiling: float
 ) -> np.ndarray:
@@ -154,7 +155,7 @@ def energies(
     return found
 
 
-@njit(cache=True)
+@exact
 def worst(
     energy: np.ndarray, z: np.ndarray, expected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

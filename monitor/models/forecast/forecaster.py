@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.bundle import Bundle
-from monitor.models.compiled import compiled
+from monitor.compiled import compiled
 from monitor.models.tuning import LOST_SLACK
 from monitor.models.windows import LOST_SHARE, Features
 from monitor.plant import Plant

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from monitor.models.compiled import compiled, inner
+from monitor.compiled import compiled, inner
 from monitor.models.severity.leaves import BASE, SUMS, Covariance, Evidence, log_likelihood, project
 from monitor.models.severity.network import Courses, add_course
 

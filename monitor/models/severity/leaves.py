@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.compiled import compiled, inner
 from monitor.models import motion
-from monitor.models.compiled import compiled, inner
 
 SUMS, BASE = 3, 2  # the rows that `log_likelihood` needs, and the one for its result
 
@@ -183,7 +183,7 @@ def project(rows: np.ndarray, spread: Covariance, sums: np.ndarray) -> None:
 
 @inner
 def log_likelihood(residuals: np.ndarray, spread: Covariance, sums: np.ndarray) -> float:
-    """Projects `residuals`. Each leaf's factor is left in `sums[BASE]`, to be raised to -`power`."""
+    """Projects `residuals`. Each leaf's factor goes to `sums[BASE]`, to be raised to -`power`."""
     project(residuals, spread, sums)
     for i in range(residuals.shape[1]):
         square = sums[2, i] - sums[0, i] * sums[0, i] - sums[1, i] * sums[1, i]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.models.compiled import compiled
+from monitor.compiled import compiled
 from monitor.models.severity.fitting import expect
 from monitor.models.severity.leaves import SUMS, Covariance, Evidence, decorrelate
 from monitor.models.severity.network import Courses

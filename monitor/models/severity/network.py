@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.compiled import compiled, inner
 from monitor.models.calibration import Normal
-from monitor.models.compiled import inner
 from monitor.models.tuning import ONSET_ODDS, SECOND_ODDS, TOLERANCE
 from monitor.plant import Plant
 
@@ -100,12 +100,19 @@ def _tried(first: int, last: int, sizes: np.ndarray) -> np.ndarray:
 
 def _expand(basis: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """A spline over sizes, as a table. Each fault draws on a few coefficients only."""
-    table = np.zeros((len(basis), *coefficients.shape[1:]), np.float32)
-    for piece, weights in enumerate(basis.T):
-        if len(faults := np.flatnonzero(weights)):
-            span = slice(faults[0], faults[-1] + 1)
-            table[span] += weights[span, None, None] * coefficients[piece]
-    return table
+    flat = coefficients.reshape(len(coefficients), -1)
+    table = np.empty((len(basis), flat.shape[1]), np.float32)
+    _combine(basis, flat, table)
+    return table.reshape(len(basis), *coefficients.shape[1:])
+
+
+@compiled
+def _combine(basis: np.ndarray, coefficients: np.ndarray, table: np.ndarray) -> None:
+    for fault in range(len(basis)):
+        table[fault] = 0
+        for piece, weight in enumerate(basis[fault]):
+            for at in range(table.shape[1] if weight else 0):
+                table[fault, at] += weight * coefficients[piece, at]
 
 
 @inner

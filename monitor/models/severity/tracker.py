@@ -21,10 +21,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.alarms.rules import TRUE
+from monitor.compiled import compiled
 from monitor.messages import URGENCY
 from monitor.models import tuning
 from monitor.models.calibration import OFFSET
-from monitor.models.compiled import compiled
 from monitor.models.severity.leaves import Evidence
 from monitor.models.severity.misfit import Fit
 from monitor.models.severity.network import Network

@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
+from monitor.compiled import compiled
 from monitor.models import tuning
 from monitor.models.calibration import (
     COUNT,
@@ -12,7 +13,6 @@ from monitor.models.calibration import (
     VARIANCE,
     Normal,
 )
-from monitor.models.compiled import compiled
 from monitor.models.verdict import Finding, Verdict
 from monitor.models.windows import WINDOW
 
