@@ -215,7 +215,7 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
     def to_levels(self, values: np.ndarray) -> np.ndarray:
         """Readings in noise units, the scale on which all the models work."""
         levels = np.array(values, dtype=float)
-        levels[..., self.relative] = np.log(np.maximum(levels[..., self.relative], 1e-30))
+        np.log(np.maximum(levels, 1e-30), out=levels, where=self.relative)
         return levels / self.noise
 
     def from_levels(self, levels: np.ndarray) -> np.ndarray:

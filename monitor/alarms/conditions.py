@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.alarms.doubts import AGREEING, LOST, SOUND, WORSE
 from monitor.alarms.rulebook import Rulebook, Rulings
-from monitor.alarms.rules import FALSE, TRUE, UNSURE, run
+from monitor.alarms.rules import FALSE, TRUE, UNSURE, run_apart
 from monitor.alarms.scenarios import scenario_conditions
 from monitor.compiled import exact
 from monitor.engine.findings import Findings
@@ -86,16 +86,16 @@ def _foresee(
 ) -> None:
     """Add to the limits' conditions what the forecast says. No part is yet held in a forecast."""
     rows, horizons = len(values), bands.shape[3]
-    ahead = np.full((horizons, values.shape[1]), np.nan)
-    sound, timers = np.zeros(ahead.shape, np.bool_), np.full((horizons, held), np.nan)
-    owners, no_time = np.arange(horizons), np.zeros(horizons)
+    ahead = np.empty((rows * horizons, values.shape[1]))
     for row in range(rows):
         for horizon in range(horizons):
             for i in range(values.shape[1]):
-                ahead[horizon, i] = values[row, i]
+                ahead[row * horizons + horizon, i] = values[row, i]
             for place, column in enumerate(columns):
-                ahead[horizon, column] = bands[row, 0, place, horizon]
-        truths = run(program, ahead, sound, owners, no_time, timers, 0)
+                ahead[row * horizons + horizon, column] = bands[row, 0, place, horizon]
+    foreseen = run_apart(program, ahead, held)
+    for row in range(rows):
+        truths = foreseen[row * horizons :]
         for at, root in enumerate(roots):
             if not trusted[row]:
                 limits[OFF, row, at] = FALSE

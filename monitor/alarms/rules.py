@@ -88,10 +88,8 @@ class Rules:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Rows x rules, for readings that nothing doubts. Each row stands by itself."""
-        values, rows = np.array(values, float, order="C"), len(values)
-        timers, sound = np.full((rows, len(self.timers)), np.nan), np.zeros(values.shape, bool)
-        truths = run(self.program, values, sound, np.arange(rows), np.zeros(rows), timers, 0)
-        return truths[:, 1, self.roots]
+        values = np.ascontiguousarray(values, float)
+        return run_apart(self.program, values, len(self.timers))[:, 1].take(self.roots, axis=1)
 
     def grounds(self, step: int, truths: Sequence[int]) -> list[tuple[Comparison, int]]:
         """The comparisons that make a step hold in one row, or else leave it open, with truths."""
@@ -140,6 +138,14 @@ def run(
                 young = truth >= DISPUTED and timers[timer] < program[at, _NUMBER] - ROUNDING_S
                 found[row, 0, at], found[row, 1, at] = FALSE if young else truth, found[row, 1, a]
     return found
+
+
+@exact
+def run_apart(program: np.ndarray, values: np.ndarray, held: int) -> np.ndarray:
+    """The same for rows that nothing doubts, each with no past."""
+    rows = len(values)
+    sound, timers = np.zeros(values.shape, np.bool_), np.full((rows, held), np.nan)
+    return run(program, values, sound, np.arange(rows), np.zeros(rows), timers, np.int64(0))
 
 
 @exact

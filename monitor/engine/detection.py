@@ -13,7 +13,7 @@ from monitor.models.detection import Detector, state_fields
 from monitor.models.naming import Namer
 from monitor.models.validation import ERROR_CODES, GOOD, STUCK, by_range
 from monitor.models.verdict import Finding, Verdict
-from monitor.models.windows import WINDOW, Features, Scaling, slide
+from monitor.models.windows import WINDOW, Features, Scaling, slide_all
 
 
 class Detection:
@@ -76,7 +76,7 @@ def _verdict(probabilities: np.ndarray, onset: float) -> Verdict:
 def _features(scaling: Scaling, batch: Batch, levels: np.ndarray) -> Features:
     windows, rounds = np.ascontiguousarray(batch.state["window"]), []
     for rows, units in batch.rounds():
-        slide(windows[units], levels[rows], batch.elapsed[rows])
+        slide_all(windows[units], levels[rows], batch.elapsed[rows])
         rounds.append(scaling.features(windows[units]))
     batch.state["window"] = windows
     return Features(*map(np.concatenate, zip(*rounds, strict=True)))

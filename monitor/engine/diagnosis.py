@@ -9,13 +9,12 @@
 Each step depends on the unit's previous snapshot, so a batch is taken round by round.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from monitor.bundle import Bundle
 from monitor.engine.batch import Batch
 from monitor.engine.findings import Findings
+from monitor.engine.memory import NEVER, Memory, compare, learn
 from monitor.engine.unit import Unit
 from monitor.models import calibration, tuning, validation
 from monitor.models.calibration import DISMISSED, NORMAL, OFFSET, SCORE, Normal
@@ -29,18 +28,6 @@ from monitor.models.verdict import Verdict
 from monitor.models.windows import WINDOW, Features, Scaling, slide
 
 NEWS_TICKS = 3  # between two looks, while further instruments depart
-NEVER = np.iinfo(np.int64).max
-
-
-class Memory(NamedTuple):
-    """The fields of the state, for the units of a round."""
-
-    window: np.ndarray
-    learnt: np.ndarray  # the calibration table
-    gauges: np.ndarray  # the validator's table
-    moving: np.ndarray  # ticks for which a manoeuvre is still taken to go on
-    unread: np.ndarray  # ticks since there were enough readings to judge
-    next_look: np.ndarray  # at the open transient
 
 
 class Diagnosis:
@@ -51,15 +38,8 @@ class Diagnosis:
         self.validator, self.trees = Validator(bundle, self.scaling), Trees(bundle)
         courses = bundle.arrays("network") if bundle.has("network") else no_faults(count)
         self.tracker = Tracker(plant, Network(plant, courses, self.normal))
-        self._settings = self.normal, tuning.LEARNING, float(plant.period_s)
-        self.fields = Memory(
-            window=np.full((WINDOW, count), np.nan, np.float32),
-            learnt=calibration.blank_table(count),
-            gauges=validation.blank_table(count),
-            moving=np.array(0.0),
-            unread=np.array(0),
-            next_look=np.array(NEVER),
-        )._asdict()
+        self._settings = self.normal, float(plant.period_s)
+        self.fields = Memory.blank(count)._asdict()
 
     def __call__(self, batch: Batch) -> Findings:
         plant, levels = self.plant, validation.rounded(self.plant.to_levels(batch.values))
@@ -96,30 +76,23 @@ class Diagnosis:
         elapsed: np.ndarray,
         levels: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
-        windows, learnt, gauges, moving, unread, next_look = memory
-        unread += elapsed
-        states, readings = self.validator.screen(gauges, learnt, levels, elapsed)
-        slide(windows, levels, elapsed)
-        blind, idle = readings < tuning.FEWEST_READINGS * levels.shape[1], next_look == NEVER
-        strangers = calibration.begin(learnt, levels, idle & ~blind, self.normal, tuning.LEARNING)
-        departed, scores = calibration.compare(learnt, levels, elapsed, moving, *self._settings)
-        departed |= strangers
+        windows, learnt, gauges, _, _, next_look = memory
+        compared = compare(memory, levels, elapsed, self.validator.stops, *self._settings)
+        states, far, blind, departed, stirred, scores = compared
         features = self.scaling.features(windows, learnt[:, OFFSET])
 
-        far = calibration.wandered(learnt, levels, moving, self.normal, tuning.LEARNING.drift)
-        far[~idle] = True  # in a transient the normal is no witness
-        if len(stirred := (far | (gauges[:, SUSPICION] > 0)).any(axis=1).nonzero()[0]):
+        if len(stirred := stirred.nonzero()[0]):
             suspects = self.validator.accuse(gauges, learnt, levels, features.planes, far, stirred)
             states[stirred] += SUSPECT * (suspects & (states[stirred] == GOOD))
             for row in stirred[(suspects & (gauges[stirred, TRUSTED] > WINDOW)).any(axis=1)]:
                 if transient := units[row].transient:  # its course may acquit a new suspect
                     transient.due = next_look[row] = ticks[row].item()
                     departed[row] = True
-        doubted = states >= STUCK
+        doubted, trusted = states >= STUCK, {}
         if len(mended := validation.distrust(gauges, doubted)):
-            windows = windows.copy()
-            windows[mended] = validation.trusted_part(windows[mended], gauges[mended])
-            rest = self.scaling.features(windows[mended], learnt[mended, OFFSET])
+            parts = validation.trusted_part(windows[mended], gauges[mended])
+            trusted = dict(zip(mended.tolist(), parts, strict=True))
+            rest = self.scaling.features(parts, learnt[mended, OFFSET])
             for field, part in zip(features, rest, strict=True):
                 field[mended] = part
 
@@ -128,13 +101,18 @@ class Diagnosis:
             own = doubted[due].sum(axis=1).tolist(), self.trees(features, due).tolist()
             scatters = calibration.scatter(learnt[due])
             for row, scatter, doubts, tags in zip(due, scatters, *own, strict=True):
-                seen = windows[row], learnt[row], scatter, doubted[row], doubts, tags
+                seen = (
+                    trusted.get(row, windows[row]),
+                    learnt[row],
+                    scatter,
+                    doubted[row],
+                    doubts,
+                    tags,
+                )
                 now = Observation(ticks.item(row), *seen, departed.item(row))
                 self._follow(units[row], now, memory, row)
 
-        unread *= blind
-        healthy = (next_look == NEVER) & ~blind
-        calibration.learn(learnt, levels, doubted, elapsed, moving, healthy, *self._settings)
+        learn(memory, levels, doubted, elapsed, blind, *self._settings)
         return states, blind, scores, learnt[:, : calibration.SHOWN].copy(), *features
 
     def _follow(self, unit: Unit, now: Observation, memory: Memory, row: int) -> None:

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.compiled import compiled
+from monitor.compiled import compiled, inner
 from monitor.models import motion
-from monitor.models.tuning import LEARNING, TOLERANCE, Learning
+from monitor.models.tuning import LEARNING, TOLERANCE
 from monitor.plant import Plant
 
 # The rows of a unit's table, each with a value for every instrument.
@@ -42,6 +42,7 @@ from monitor.plant import Plant
     ROWS,
 ) = range(18)
 SHOWN = ANCHOR  # the rows before it are for the assessment
+WORK_ROWS = 5  # of scratch for `compare`, and one more for each mode
 FAST_RATE, SLOW_RATE = 1 / 6, 1 / 30
 
 
@@ -84,7 +85,7 @@ class Normal(NamedTuple):
         return cls(*(np.ascontiguousarray(each, np.float32) for each in arrays))
 
     def nearest(self, levels: np.ndarray) -> np.ndarray:
-        return self.starts[_nearest(self.starts, self.spread, levels.astype(np.float32))]
+        return self.starts[_nearest_start(self.starts, self.spread, levels.astype(np.float32))]
 
     def outside(self, levels: np.ndarray, scatter: np.ndarray) -> np.ndarray:
         """Which of the training plant's levels no manoeuvre would reach."""
@@ -137,22 +138,14 @@ def changes(
     return np.where((states == 0) & (moved == moved), moved, np.float32(0))
 
 
-@compiled
-def wandered(
-    tables: np.ndarray, levels: np.ndarray, moving: np.ndarray, normal: Normal, drift: float
-) -> np.ndarray:
-    """Which readings are farther from their first calibration than drift and noise explain."""
-    far = np.empty(levels.shape, np.bool_)
-    for unit in range(len(levels)):
-        table = tables[unit]
-        for i in range(levels.shape[1]):
-            miss = levels[unit, i] - table[NORMAL, i]
-            reach = drift
-            if normal.highs[i] == -np.inf:  # it has no healthy range, in which to trail a drift
-                miss += table[OFFSET, i] - table[ANCHOR, i]
-                reach = max(drift, drift / 2 * math.sqrt(table[VARIANCE, i]))
-            far[unit, i] = abs(miss) > reach + normal.swing[i] * (moving[unit] > 0)
-    return far
+@inner
+def has_wandered(table: np.ndarray, i: int, level: float, moving: bool, normal: Normal) -> bool:
+    """Whether a reading is farther from its first calibration than drift and noise explain."""
+    miss, reach = level - table[NORMAL, i], float(LEARNING.drift)
+    if normal.highs[i] == -np.inf:  # it has no healthy range, in which to trail a drift
+        miss += table[OFFSET, i] - table[ANCHOR, i]
+        reach *= max(1, math.sqrt(table[VARIANCE, i]) / 2)
+    return abs(miss) > reach + normal.swing[i] * moving
 
 
 def progress(tables: np.ndarray) -> np.ndarray:
@@ -164,13 +157,13 @@ def correlation_readings(table: np.ndarray) -> np.ndarray:
     return (table[PERSISTENCE] - 1) / 2
 
 
-@compiled
+@inner
 def _nearest(starts: np.ndarray, spread: np.ndarray, levels: np.ndarray) -> int:
-    best, least, weights = 0, np.inf, np.float32(1) / spread
+    best, least = 0, np.inf
     for state in range(len(starts)):
         distance = np.float32(0)
         for i in range(len(levels)):
-            miss = abs(levels[i] - starts[state, i]) * weights[i]
+            miss = abs(levels[i] - starts[state, i]) / spread[i]
             distance += miss * min(miss, np.float32(2)) if miss == miss else np.float32(0)
         if distance < least:
             best, least = state, float(distance)
@@ -178,167 +171,156 @@ def _nearest(starts: np.ndarray, spread: np.ndarray, levels: np.ndarray) -> int:
 
 
 @compiled
-def begin(
-    tables: np.ndarray, levels: np.ndarray, free: np.ndarray, normal: Normal, tuning: Learning
-) -> np.ndarray:
-    """Start new units from the nearest steady state. Returns those that stand far from it."""
-    far = np.zeros(len(tables), np.bool_)
-    for unit in range(len(tables)):
-        if free[unit] and not tables[unit, COUNT].any():
-            table = tables[unit]
-            nearest = _nearest(normal.starts, normal.spread, levels[unit] - table[OFFSET])
-            for i, state in enumerate(normal.starts[nearest]):
-                table[NORMAL, i] = state + table[OFFSET, i]
-                far[unit] |= abs(levels[unit, i] - table[NORMAL, i]) > tuning.outlier
+def _nearest_start(starts: np.ndarray, spread: np.ndarray, levels: np.ndarray) -> int:
+    return _nearest(starts, spread, levels)
+
+
+@inner
+def begin(table: np.ndarray, levels: np.ndarray, normal: Normal, scratch: np.ndarray) -> bool:
+    """Start a new unit from the nearest steady state. Returns whether it stands far from it."""
+    for i in range(len(levels)):
+        if table[COUNT, i]:
+            return False
+        scratch[i] = levels[i] - table[OFFSET, i]
+    far = False
+    for i, state in enumerate(normal.starts[_nearest(normal.starts, normal.spread, scratch)]):
+        table[NORMAL, i] = state + table[OFFSET, i]
+        far |= abs(levels[i] - table[NORMAL, i]) > LEARNING.outlier
     return far
 
 
-@compiled
+@inner
 def compare(
-    tables: np.ndarray,
+    table: np.ndarray,
     levels: np.ndarray,
-    elapsed: np.ndarray,
-    moving: np.ndarray,
+    reach: float,
     normal: Normal,
-    tuning: Learning,
     period_s: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Score one snapshot of each unit. Returns which have departed anew, and each top score."""
-    count, modes = levels.shape[1], len(normal.modes)
-    departed, scores = np.empty(len(levels), np.bool_), np.zeros(len(levels))
-    residual, weight = np.empty(count, np.float32), np.empty(count, np.float32)
-    noise, scratch = np.empty(count, np.float32), np.empty(count, np.float32)
-    vectors, shrinks = np.empty((modes, count), np.float32), np.empty(modes, np.float32)
-    memory = tuning.memory_s / period_s
-    for unit in range(len(levels)):
-        table, reach = tables[unit], np.float32(elapsed[unit] * (moving[unit] > 0))
+    work: np.ndarray,
+) -> tuple[bool, float]:
+    """Score a snapshot, `reach` steps of a manoeuvre on. Is a departure new, and how large?"""
+    count, memory, score = len(levels), LEARNING.memory_s / period_s, 0.0
+    residual, weight, noise, scratch = work[0], work[1], work[2], work[3]
+    shrinks, vectors = work[4, : len(normal.modes)], work[WORK_ROWS:]
+    for i in range(count):
+        variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3
+        noise[i] = variance + (
+            variance / table[COUNT, i] if table[COUNT, i] else normal.spread[i] ** 2
+        )
+        miss = levels[i] - table[NORMAL, i]
+        weight[i] = 1 / math.sqrt(noise[i] + reach * normal.leftover[i]) if miss == miss else 0
+        residual[i] = miss * (1 if reach else weight[i]) if miss == miss else 0
+    if reach:
+        motion.factorise(normal.modes, reach, weight, vectors, shrinks)
+        motion.follow(residual, weight, noise, vectors, shrinks, table[STEP], scratch)
+    news, outliers = 0, 0
+    for i in range(count):
+        if weight[i]:
+            clipped = min(max(residual[i], -2 * LEARNING.departure), 2 * LEARNING.departure)
+            table[FAST, i] += FAST_RATE * (clipped - table[FAST, i])
+            table[SLOW, i] += SLOW_RATE * (clipped - table[SLOW, i])
+            persistence, behind = table[PERSISTENCE, i], max(table[COUNT, i], 1)
+            trailing = LEARNING.wander * behind / memory * weight[i] * (normal.highs[i] > -np.inf)
+            # A running mean takes lasting noise, and the normal's own error, for a change.
+            shared = persistence / behind + trailing**2 + (table[DEADBAND, i] * weight[i]) ** 2 / 3
+            fast = table[FAST, i] ** 2 / (1 / (1 + 2 / FAST_RATE / persistence) + shared)
+            slow = table[SLOW, i] ** 2 / (1 / (1 + 2 / SLOW_RATE / persistence) + shared)
+            table[SCORE, i] = math.sqrt(max(fast, slow, residual[i] ** 2 / 4)) / LEARNING.departure
+            table[DISMISSED, i] *= 1 - SLOW_RATE / 3
+            news += table[SCORE, i] > max(1, table[DISMISSED, i])
+            outliers += abs(residual[i]) > LEARNING.outlier and table[DISMISSED, i] < 1
+            score = max(score, table[SCORE, i])
+    astray = 0
+    if reach:  # a fault may follow the modes too, but not for ever
         for i in range(count):
-            variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3
-            noise[i] = variance + (
-                variance / table[COUNT, i] if table[COUNT, i] else normal.spread[i] ** 2
-            )
-            miss = levels[unit, i] - table[NORMAL, i]
-            weight[i] = 1 / math.sqrt(noise[i] + reach * normal.leftover[i]) if miss == miss else 0
-            residual[i] = miss * (1 if reach else weight[i]) if miss == miss else 0
-        if reach:
-            motion.factorise(normal.modes, reach, weight, vectors, shrinks)
-            motion.follow(residual, weight, noise, vectors, shrinks, table[STEP], scratch)
-        news, outliers = 0, 0
-        for i in range(count):
-            if weight[i]:
-                clipped = min(max(residual[i], -2 * tuning.departure), 2 * tuning.departure)
-                table[FAST, i] += FAST_RATE * (clipped - table[FAST, i])
-                table[SLOW, i] += SLOW_RATE * (clipped - table[SLOW, i])
-                persistence, behind = table[PERSISTENCE, i], max(table[COUNT, i], 1)
-                trailing = tuning.wander * behind / memory * weight[i] * (normal.highs[i] > -np.inf)
-                # A running mean takes lasting noise, and the normal's own error, for a change.
-                shared = (
-                    persistence / behind + trailing**2 + (table[DEADBAND, i] * weight[i]) ** 2 / 3
-                )
-                fast = table[FAST, i] ** 2 / (1 / (1 + 2 / FAST_RATE / persistence) + shared)
-                slow = table[SLOW, i] ** 2 / (1 / (1 + 2 / SLOW_RATE / persistence) + shared)
-                table[SCORE, i] = (
-                    math.sqrt(max(fast, slow, residual[i] ** 2 / 4)) / tuning.departure
-                )
-                table[DISMISSED, i] *= 1 - SLOW_RATE / 3
-                news += table[SCORE, i] > max(1, table[DISMISSED, i])
-                outliers += abs(residual[i]) > tuning.outlier and table[DISMISSED, i] < 1
-                scores[unit] = max(scores[unit], table[SCORE, i])
-        astray = False
-        if reach:  # a fault may follow the modes too, but not for ever
-            state = table[NORMAL] - table[OFFSET]
-            nearest = normal.starts[_nearest(normal.starts, normal.spread, state)]
-            slack = normal.swing + tuning.drift * np.sqrt(table[VARIANCE])
-            astray = (np.abs(state - nearest) > slack).sum() > 1
-        departed[unit] = news > 0 or outliers > 1 or astray
-    return departed, scores
+            scratch[i] = table[NORMAL, i] - table[OFFSET, i]
+        for i, state in enumerate(normal.starts[_nearest(normal.starts, normal.spread, scratch)]):
+            slack = normal.swing[i] + LEARNING.drift * math.sqrt(table[VARIANCE, i])
+            astray += abs(scratch[i] - state) > slack
+    return news > 0 or outliers > 1 or astray > 1, score
 
 
-@compiled
+@inner
 def learn(
-    tables: np.ndarray,
+    table: np.ndarray,
     levels: np.ndarray,
     doubted: np.ndarray,
-    elapsed: np.ndarray,
-    moving: np.ndarray,
-    healthy: np.ndarray,
+    elapsed: int,
+    moving: float,
+    healthy: bool,
     normal: Normal,
-    tuning: Learning,
     period_s: float,
-) -> None:
-    """Learn from the units that are `healthy`. `moving` counts down the ticks of a manoeuvre."""
-    for unit in range(len(levels)):
-        table, speed = tables[unit], 0.0
-        memory = tuning.memory_s / period_s / elapsed[unit]
-        for i in range(levels.shape[1]):
-            level = levels[unit, i]
-            step, miss = level - table[LAST, i], level - table[NORMAL, i]
-            if level == level:
-                table[LAST, i] = level
-            if step == step:  # the finest step, forgotten while the gauge repeats itself
-                wider = min(table[DEADBAND, i] + 0.02, tuning.deadband)
-                table[DEADBAND, i] = min(abs(step), table[DEADBAND, i]) if step else wider
-            at_rest = abs(level) + abs(table[NORMAL, i] - table[OFFSET, i]) < tuning.outlier
-            if at_rest and table[OFFSET, i] > 2 * tuning.outlier:  # it was a flow, now stopped
-                table[NORMAL, i] -= table[OFFSET, i]
-                table[OFFSET, i] = table[ANCHOR, i] = 0
-                continue
-            lead = table[OFFSET, i] - table[ANCHOR, i]
-            if doubted[unit, i] and lead * miss > 0 and abs(lead) < 2 * tuning.drift:
-                table[OFFSET, i] -= lead  # it was drifting already
-                table[NORMAL, i] -= lead
-            if doubted[unit, i] or not (healthy[unit] and miss == miss):
-                continue
-            variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3
-            if moving[unit] > 0:
-                table[NORMAL, i] += table[STEP, i]
-                table[VELOCITY, i] += FAST_RATE / 2 * (table[STEP, i] - table[VELOCITY, i])
-                speed += table[VELOCITY, i] ** 2 / variance
-                miss, step = miss - table[STEP, i], step - table[VELOCITY, i]
-            first = table[COUNT, i] == 0
-            if not first and miss**2 > tuning.outlier**2 * variance:
-                continue
-            table[COUNT, i] = min(table[COUNT, i] + 1, max(memory, 1))
-            low, high = -4 * normal.spread[i], 4 * normal.spread[i]
-            learning = table[READINGS, i] < tuning.readings
-            if not learning:
-                low = min(table[ANCHOR, i], normal.lows[i]) - tuning.drift
-                high = max(table[ANCHOR, i], normal.highs[i]) + tuning.drift
-            shift = miss / table[COUNT, i]
-            shift = min(max(shift, min(low - table[OFFSET, i], 0)), max(high - table[OFFSET, i], 0))
-            table[OFFSET, i] += shift
-            table[NORMAL, i] += shift
-            if learning:
-                table[ANCHOR, i] = table[OFFSET, i]
-            # A trend must not pass for noise, until the network has found it harmless.
-            plain = table[SCORE, i] < max(
-                0.5, min(table[DISMISSED, i], 2), 1 - table[READINGS, i] / 60
+) -> float:
+    """Learn from a unit that is `healthy`. Returns the ticks that its manoeuvre has left."""
+    memory, speed = LEARNING.memory_s / period_s / elapsed, 0.0
+    for i in range(len(levels)):
+        level = levels[i]
+        step, miss = level - table[LAST, i], level - table[NORMAL, i]
+        if level == level:
+            table[LAST, i] = level
+        if step == step:  # the finest step, forgotten while the gauge repeats itself
+            wider = min(table[DEADBAND, i] + 0.02, LEARNING.deadband)
+            table[DEADBAND, i] = min(abs(step), table[DEADBAND, i]) if step else wider
+        at_rest = abs(level) + abs(table[NORMAL, i] - table[OFFSET, i]) < LEARNING.outlier
+        if at_rest and table[OFFSET, i] > 2 * LEARNING.outlier:  # it was a flow, now stopped
+            table[NORMAL, i] -= table[OFFSET, i]
+            table[OFFSET, i] = table[ANCHOR, i] = 0
+            continue
+        lead = table[OFFSET, i] - table[ANCHOR, i]
+        if doubted[i] and lead * miss > 0 and abs(lead) < 2 * LEARNING.drift:
+            table[OFFSET, i] -= lead  # it was drifting already
+            table[NORMAL, i] -= lead
+        if doubted[i] or not (healthy and miss == miss):
+            continue
+        variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3
+        if moving > 0:
+            table[NORMAL, i] += table[STEP, i]
+            table[VELOCITY, i] += FAST_RATE / 2 * (table[STEP, i] - table[VELOCITY, i])
+            speed += table[VELOCITY, i] ** 2 / variance
+            miss, step = miss - table[STEP, i], step - table[VELOCITY, i]
+        first = table[COUNT, i] == 0
+        if not first and miss**2 > LEARNING.outlier**2 * variance:
+            continue
+        table[COUNT, i] = min(table[COUNT, i] + 1, max(memory, 1))
+        low, high = -4 * normal.spread[i], 4 * normal.spread[i]
+        learning = table[READINGS, i] < LEARNING.readings
+        if not learning:
+            low = min(table[ANCHOR, i], normal.lows[i]) - LEARNING.drift
+            high = max(table[ANCHOR, i], normal.highs[i]) + LEARNING.drift
+        shift = miss / table[COUNT, i]
+        shift = min(max(shift, min(low - table[OFFSET, i], 0)), max(high - table[OFFSET, i], 0))
+        table[OFFSET, i] += shift
+        table[NORMAL, i] += shift
+        if learning:
+            table[ANCHOR, i] = table[OFFSET, i]
+        # A trend must not pass for noise, until the network has found it harmless.
+        plain = table[SCORE, i] < max(0.5, min(table[DISMISSED, i], 2), 1 - table[READINGS, i] / 60)
+        if step == step and plain and not first and (learning or moving <= 0):
+            if moving > 0:  # only the steps tell the noise from the manoeuvre
+                miss = math.sqrt(min(step**2 / 2, 9 * variance))
+            table[READINGS, i] += 1
+            rate = 1 / min(table[READINGS, i], 3 * LEARNING.readings)
+            table[RESIDUAL_VARIANCE, i] += rate * (miss**2 - table[RESIDUAL_VARIANCE, i])
+            table[STEP_VARIANCE, i] += rate * (
+                min(step**2, 50 * variance) - table[STEP_VARIANCE, i]
             )
-            if step == step and plain and not first and (learning or moving[unit] <= 0):
-                if moving[unit] > 0:  # only the steps tell the noise from the manoeuvre
-                    miss = math.sqrt(min(step**2 / 2, 9 * variance))
-                table[READINGS, i] += 1
-                rate = 1 / min(table[READINGS, i], 3 * tuning.readings)
-                table[RESIDUAL_VARIANCE, i] += rate * (miss**2 - table[RESIDUAL_VARIANCE, i])
-                table[STEP_VARIANCE, i] += rate * (
-                    min(step**2, 50 * variance) - table[STEP_VARIANCE, i]
-                )
-            # The profile's white noise counts as two readings, and a young figure is widened.
-            seen = min(table[READINGS, i], 3 * tuning.readings)
-            total, steps = (
-                seen * table[RESIDUAL_VARIANCE, i] + 2,
-                seen * table[STEP_VARIANCE, i] + 4,
-            )
-            total = min(total, steps / (1 - tuning.correlation))  # more would be a trend
-            table[VARIANCE, i] = max(total / (seen + 2), tuning.least_variance) * (
-                1 + 10 / (seen + 1)
-            )
-            correlation = min(max(1 - steps / total / 2, 0), tuning.correlation)
-            table[PERSISTENCE, i] = (1 + correlation) / (1 - correlation)
-        if moving[unit] > 0 and healthy[unit]:
-            still = speed < len(normal.modes) * FAST_RATE**2
-            moving[unit] = moving[unit] - elapsed[unit] if still else tuning.settling_s / period_s
-            if moving[unit] <= 0:  # the last step's noise is still in the normal
-                for i in range(levels.shape[1]):
-                    table[COUNT, i] = min(table[COUNT, i], 2 if normal.steps[i] else np.inf)
-                    table[VELOCITY, i] = 0
+        # The profile's white noise counts as two readings, and a young figure is widened.
+        seen = min(table[READINGS, i], 3 * LEARNING.readings)
+        total, steps = (
+            seen * table[RESIDUAL_VARIANCE, i] + 2,
+            seen * table[STEP_VARIANCE, i] + 4,
+        )
+        total = min(total, steps / (1 - LEARNING.correlation))  # more would be a trend
+        table[VARIANCE, i] = max(total / (seen + 2), LEARNING.least_variance) * (
+            1 + 10 / (seen + 1)
+        )
+        correlation = min(max(1 - steps / total / 2, 0), LEARNING.correlation)
+        table[PERSISTENCE, i] = (1 + correlation) / (1 - correlation)
+    if moving > 0 and healthy:
+        still = speed < len(normal.modes) * FAST_RATE**2
+        moving = moving - elapsed if still else LEARNING.settling_s / period_s
+        if moving <= 0:  # the last step's noise is still in the normal
+            for i in range(len(levels)):
+                table[COUNT, i] = min(table[COUNT, i], 2 if normal.steps[i] else np.inf)
+                table[VELOCITY, i] = 0
+    return moving

@@ -6,10 +6,12 @@ that the other instruments contradict it. The network is asked only about units 
 their normal, since a reading that agrees with the normal needs no other witness.
 """
 
+import math
+
 import numpy as np
 
 from monitor.bundle import Bundle
-from monitor.compiled import compiled
+from monitor.compiled import compiled, inner
 from monitor.messages import SensorState
 from monitor.models import calibration, tuning
 from monitor.models.windows import STEPS, WINDOW, Features, Scaling
@@ -35,8 +37,14 @@ def blank_table(instruments: int) -> np.ndarray:
     return table
 
 
+@compiled
 def rounded(levels: np.ndarray) -> np.ndarray:
-    return (np.rint(levels.clip(-1e30, 1e30) / QUANTUM) * QUANTUM).astype(np.float32)
+    found = np.empty(levels.shape, np.float32)
+    for row in range(len(levels)):
+        for i, level in enumerate(levels[row]):
+            level = math.copysign(1e30, level) if abs(level) > 1e30 else level
+            found[row, i] = np.rint(level / QUANTUM) * QUANTUM
+    return found
 
 
 def by_range(plant: Plant, values: np.ndarray) -> np.ndarray:
@@ -67,14 +75,6 @@ class Validator:
         self.plant, self.scaling = bundle.plant, scaling
         self.model = bundle.model("validator") if bundle.has("validator") else None
         self.stops = self.plant.to_levels(self.plant.stops).astype(np.float32)
-
-    def screen(
-        self, tables: np.ndarray, learnt: np.ndarray, levels: np.ndarray, elapsed: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each reading's state by itself, and how many are good. One out of range becomes lost."""
-        return _screen(
-            tables, learnt, levels, elapsed, self.stops, tuning.FAR_OUT, tuning.STUCK_READINGS
-        )
 
     def accuse(
         self,
@@ -117,38 +117,40 @@ class Validator:
         return self.scaling.filled(features, lambda planes: model(planes)[1]) if model else features
 
 
-@compiled
-def _screen(
-    tables: np.ndarray,
+@inner
+def screen(
+    table: np.ndarray,
     learnt: np.ndarray,
     levels: np.ndarray,
-    elapsed: np.ndarray,
+    elapsed: int,
     stops: np.ndarray,
-    margin: float,
-    stuck_readings: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    states, good = np.empty(levels.shape, np.int8), np.zeros(len(levels), np.int64)
-    for unit in range(len(levels)):
-        for i in range(levels.shape[1]):
-            tables[unit, TRUSTED, i] += elapsed[unit]
-            level = levels[unit, i]
-            own = level - learnt[unit, calibration.OFFSET, i]
-            states[unit, i] = GOOD if level == level else MISSING
-            if max(level, own) < stops[0, i] - margin or min(level, own) > stops[1, i] + margin:
-                states[unit, i], levels[unit, i] = OUT_OF_RANGE, np.nan
-            step = levels[unit, i] - learnt[unit, calibration.LAST, i]
-            if step == 0:
-                tables[unit, REPEATS, i] += 1
-                # A gauge at an end stop, or a stopped pump at zero, rightly repeats itself.
-                resting = min(abs(own), abs(own - stops[0, i]), abs(own - stops[1, i])) < 3
-                if tables[unit, REPEATS, i] >= stuck_readings and not resting:
-                    states[unit, i] = STUCK if tables[unit, JITTER, i] > 0.3 else GOOD
-            elif step == step:
-                # A gauge with a deadband, or with no noise, never builds up a record of jitter.
-                fine = learnt[unit, calibration.DEADBAND, i] < 0.2 and tables[unit, REPEATS, i] < 3
-                jittered = step * tables[unit, LAST_STEP, i] < 0 and 0.1 < abs(step) < 20
-                jitter = tables[unit, JITTER, i]
-                tables[unit, JITTER, i] = jitter + (jittered - jitter) / 16 if fine else 0
-                tables[unit, REPEATS, i], tables[unit, LAST_STEP, i] = 0, step
-            good[unit] += states[unit, i] == GOOD
-    return states, good
+    states: np.ndarray,
+) -> int:
+    """Fill in each reading's state by itself, and count the good. One out of range becomes lost."""
+    good = 0
+    for i in range(len(levels)):
+        table[TRUSTED, i] += elapsed
+        level = levels[i]
+        own = level - learnt[calibration.OFFSET, i]
+        states[i] = GOOD if level == level else MISSING
+        if (
+            max(level, own) < stops[0, i] - tuning.FAR_OUT
+            or min(level, own) > stops[1, i] + tuning.FAR_OUT
+        ):
+            states[i], levels[i] = OUT_OF_RANGE, np.nan
+        step = levels[i] - learnt[calibration.LAST, i]
+        if step == 0:
+            table[REPEATS, i] += 1
+            # A gauge at an end stop, or a stopped pump at zero, rightly repeats itself.
+            resting = min(abs(own), abs(own - stops[0, i]), abs(own - stops[1, i])) < 3
+            if table[REPEATS, i] >= tuning.STUCK_READINGS and not resting:
+                states[i] = STUCK if table[JITTER, i] > 0.3 else GOOD
+        elif step == step:
+            # A gauge with a deadband, or with no noise, never builds up a record of jitter.
+            fine = learnt[calibration.DEADBAND, i] < 0.2 and table[REPEATS, i] < 3
+            jittered = step * table[LAST_STEP, i] < 0 and 0.1 < abs(step) < 20
+            jitter = table[JITTER, i]
+            table[JITTER, i] = jitter + (jittered - jitter) / 16 if fine else 0
+            table[REPEATS, i], table[LAST_STEP, i] = 0, step
+        good += states[i] == GOOD
+    return good

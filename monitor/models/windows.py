@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.compiled import compiled
+from monitor.compiled import compiled, inner
 
 WINDOW = 50
 EDGES = (0, 1, 2, 3, 5, 8, 13, 21, 34, WINDOW)  # of the blocks, counted back from the newest row
@@ -56,17 +56,14 @@ class Scaling(NamedTuple):
         self, tape: np.ndarray, ends: np.ndarray, offsets: np.ndarray | None = None
     ) -> Features:
         """Of the windows of a tape whose last rows are `ends`."""
-        rows, instruments = len(ends), tape.shape[1]
-        latest = np.empty((rows, instruments), np.float32)
-        latest[:] = self.centre if offsets is None else self.centre + offsets
-        means = np.empty((rows, STEPS + 1, instruments), np.float32)
-        planes = np.empty((rows, PLANES, instruments), np.float32)
-        _pool(tape, ends, latest, means, planes)
+        levels = np.empty((len(ends), tape.shape[1]), np.float32)
+        levels[:] = self.centre if offsets is None else self.centre + offsets
+        planes, means = _pool(tape, ends, levels)
         changes = planes[:, :STEPS]
         np.arcsinh(changes, out=changes)
         changes *= 0.5
-        self._put_levels(planes, latest)
-        return Features(latest + self.centre, planes, means)
+        self._put_levels(planes, levels)
+        return Features(levels + self.centre, planes, means)
 
     def filled(self, features: Features, estimate: Callable[[np.ndarray], np.ndarray]) -> Features:
         """With estimates for the levels that have gone stale, which would else pass for usual."""
@@ -87,11 +84,11 @@ class Scaling(NamedTuple):
 
 
 @compiled
-def _pool(
-    tape: np.ndarray, ends: np.ndarray, levels: np.ndarray, means: np.ndarray, planes: np.ndarray
-) -> None:
-    """Fill `means` and the planes of changes and losses. `levels` turn from usual to newest."""
+def _pool(tape: np.ndarray, ends: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The planes of changes and losses, and the means. `levels` turn from usual to newest."""
     count = tape.shape[1]
+    planes = np.empty((len(ends), PLANES, count), np.float32)
+    means = np.empty((len(ends), STEPS + 1, count), np.float32)
     zero, one, nan = np.float32(0), np.float32(1), np.float32(np.nan)
     sums, counts = np.empty(count, np.float32), np.empty(count, np.float32)
     held, fresh = np.empty(count, np.float32), np.empty(count, np.float32)
@@ -123,19 +120,24 @@ def _pool(
                 plane[STEPS - block, i] = change if change == change else zero
             for i in range(count):
                 mean[block, i] = mean[block, i] if fresh[i] > 0 else nan
+    return planes, means
+
+
+@inner
+def slide(window: np.ndarray, levels: np.ndarray, elapsed: int) -> None:
+    """Append a row, after an empty one for every period that was skipped."""
+    kept = max(WINDOW - elapsed, 0)
+    for row in range(kept):
+        older, newer = window[row], window[row + elapsed]
+        for i in range(len(levels)):
+            older[i] = newer[i]
+    for row in range(kept, WINDOW):
+        window[row] = np.nan
+    for i in range(len(levels)):
+        window[-1, i] = levels[i]
 
 
 @compiled
-def slide(windows: np.ndarray, levels: np.ndarray, elapsed: np.ndarray) -> None:
-    """Append a row to each window, after an empty one for every period that was skipped."""
+def slide_all(windows: np.ndarray, levels: np.ndarray, elapsed: np.ndarray) -> None:
     for unit in range(len(levels)):
-        window, shift = windows[unit], min(elapsed[unit], WINDOW)
-        for row in range(WINDOW - 1):
-            if row + shift < WINDOW:
-                older, newer = window[row], window[row + shift]
-                for i in range(len(older)):
-                    older[i] = newer[i]
-            else:
-                window[row] = np.nan
-        for i in range(levels.shape[1]):
-            window[-1, i] = levels[unit, i]
+        slide(windows[unit], levels[unit], elapsed[unit])
