@@ -28,9 +28,10 @@ def compiled(function: Function) -> Function:
     return exact(function, fastmath=REGROUPED)
 
 
-# A part of compiled loops, which makes no array. Counting its arrays' references, as numba's
-# runtime would, costs several times its arithmetic.
-inner = register_jitable(_nrt=False, error_model="numpy", fastmath=REGROUPED)
+# These are for functions that only compiled loops call. An inner one makes no array, and so is
+# spared counting its arrays' references, which costs several times its arithmetic.
+nested = register_jitable(error_model="numpy", fastmath=REGROUPED)
+inner = register_jitable(forceinline=True, _nrt=False, error_model="numpy", fastmath=REGROUPED)
 
 
 class _Cache(FunctionCache):

@@ -204,7 +204,7 @@ class Plant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
     @cached_property
     def stops(self) -> np.ndarray:
         """The low and the high end stop of each instrument."""
-        return np.array([[each.low, each.high] for each in self.instruments]).T
+        return np.array([[each.low, each.high] for each in self.instruments]).T.copy()
 
     @cached_property
     def bounds(self) -> np.ndarray:

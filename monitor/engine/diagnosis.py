@@ -25,7 +25,7 @@ from monitor.models.severity.transient import Transient
 from monitor.models.tagging import Trees
 from monitor.models.validation import GOOD, ON_COURSE, STUCK, SUSPECT, SUSPICION, TRUSTED, Validator
 from monitor.models.verdict import Verdict
-from monitor.models.windows import WINDOW, Features, Scaling, slide
+from monitor.models.windows import WINDOW, Features, Scaling
 
 NEWS_TICKS = 3  # between two looks, while further instruments depart
 

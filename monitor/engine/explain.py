@@ -101,7 +101,9 @@ def _contrast(moment: Moment) -> Contrast | None:
     plant, others = moment.plant, dict(moment.hypotheses)
     own = others.pop(moment.label)
     label, rival = max(others.items(), key=lambda each: each[1].score)
-    ours, theirs = (plant.from_levels(moment.posterior.expected(x.candidate)) for x in (own, rival))
+    posterior = moment.posterior
+    changes = (posterior.fit_of(each.candidate).foretold for each in (own, rival))
+    ours, theirs = (plant.from_levels(posterior.transient.baseline + each) for each in changes)
     readings = [None if value != value else value for value in moment.found.values[-1].tolist()]
     odds = (rival.costs - own.costs).tolist()
     witnesses = map(Witness, plant.tags, readings, ours.tolist(), theirs.tolist(), odds)

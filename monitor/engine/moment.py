@@ -84,13 +84,12 @@ class Moment(Engine):
         index, network = posterior.labels(own).index(self.label), posterior.network
         rest = one_fault(own, 1 - index) if len(own.families) > 1 else NO_FAULT
         places = onsets(posterior.transient, posterior.transient.sliced)
-        best = {0: posterior.fitted(rest, own.variant), self.label: own}
-        for family in network.families:
-            label = network.labels[family]
-            if label not in posterior.labels(own):
-                found = posterior.sought(family, places, own.variant, rest)
-                best[label] = max(best.get(label, found), found, key=lambda each: each.score)
-        costs = np.array([posterior.weigh(each, own.variant)[1] for each in best.values()], float)
+        best = {0: posterior.fitted([(rest, own.variant)])[0], self.label: own}
+        others = [f for f in network.families if network.labels[f] not in posterior.labels(own)]
+        for found in posterior.sought(others, [own.variant], places, rest):
+            label = posterior.labels(found)[-1]
+            best[label] = max(best.get(label, found), found, key=lambda each: each.score)
+        costs = posterior.costs(best.values(), own.variant)
         priors = [each.score for each in best.values()] + costs.sum(axis=1)
         # Any one instrument may be false, so a valve that is wide open does not outweigh a leak.
         excess = costs - costs.min(axis=0)
@@ -113,14 +112,13 @@ class Moment(Engine):
         assert posterior
         index, network = posterior.labels(own).index(self.label), posterior.network
         first, last = network.courses.bounds[own.families[index]]
-        costs = []
-        for place in range(first, last + 1):
-            trial = copy.deepcopy(own)
+        trials = [copy.deepcopy(own) for _ in range(first, last + 1)]
+        for place, trial in enumerate(trials, first):
             trial.parameters[1 + 2 * index] = place
-            costs.append(posterior.weigh(trial, own.variant)[1])
+        costs = posterior.costs(trials, own.variant)
 
         def mean(coalitions: np.ndarray) -> np.ndarray:
-            fits = -(coalitions @ np.transpose(costs).astype(float))
+            fits = -(coalitions @ costs.T)
             weights = np.exp(fits - fits.max(axis=1, keepdims=True))
             return weights @ network.sizes[first : last + 1] / weights.sum(axis=1)
 

@@ -30,7 +30,7 @@ def factorise(
             square += vectors[mode, i] * vectors[mode, i]
         shrinks[mode] = 1 / (square + math.sqrt(square))
         whole, steady = whole * square, steady * (square + 3) / 4
-        for later in range(mode + 1, len(modes) if reach else 0):
+        for later in range(mode + 1, len(modes)):
             _shrink(vectors[later], vectors[mode], shrinks[mode])
     return math.log(whole) - STEADINESS * math.log(steady)
 

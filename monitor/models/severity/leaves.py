@@ -14,10 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.compiled import compiled, inner
-from monitor.models import motion
+from monitor.compiled import inner, nested
+from monitor.models import motion, tuning
+from monitor.models.severity.network import Courses, Traits, trace
 
 SUMS, BASE = 3, 2  # the rows that `log_likelihood` needs, and the one for its result
+VARIANTS = tuple(tuning.Variant(*map(float, each)) for each in (*tuning.HELD, *tuning.MOVING))
+TWIN, SIMILAR = VARIANTS.index(tuning.TWIN), VARIANTS.index(tuning.SIMILAR)
 
 
 class Evidence(NamedTuple):
@@ -29,42 +32,58 @@ class Evidence(NamedTuple):
     stops: np.ndarray  # the least and the greatest change that each instrument can show
     rest: np.ndarray  # the change to expect with no fault
     start: np.ndarray  # the baseline, as the training plant would read it
+    baseline_error: np.ndarray
+    background: np.ndarray  # offsets, which may add to a logarithm's reading and not multiply it
     has_baseline: bool  # if not, it is only a guess, and a fault begins where its family did
+    last_normal: int  # see `Transient`
+    opened: int
 
 
 class Covariance(NamedTuple):
     weights: np.ndarray  # slices x instruments: one over the standard error
     noise: np.ndarray  # the part of that variance that is no movement
     shared: np.ndarray  # 2 x slices x instruments: what the baseline and the gain can explain
-    modes: np.ndarray  # slices x modes x instruments, or no slices for a plant that holds
+    modes: np.ndarray  # slices x modes x instruments, for the last slices, in which the plant moves
     mode_shrinks: np.ndarray  # slices x modes
     degrees: np.ndarray  # by instrument. Lost slices add to them, so all leaves have one power
     power: float
     log_scale: float  # the part of the log-likelihood that no hypothesis changes
 
 
-@compiled
-def covariance(
-    seen: Evidence,
-    error: np.ndarray,
-    baseline: np.ndarray,
-    gain: float,
-    lag: float,
-    growth: np.ndarray,
-    background: np.ndarray,
-    speed: float,
-    last_normal: int,
-    modes: np.ndarray,
-    leftover: np.ndarray,
-    degrees: float,
-) -> Covariance:
-    """Unless `speed` is 0, a manoeuvre has made that share of a fast step in each tick since.
+@nested
+def course_error(
+    courses: Courses, seen: Evidence, families: np.ndarray, parameters: np.ndarray
+) -> np.ndarray:
+    """The variance of a hypothesis's course, by slice and instrument."""
+    error = np.empty((1, *seen.changes.shape), "f4")
+    trace(courses, courses.variances, families, parameters, seen.ticks, error, False)
+    for k, tick in enumerate(seen.ticks):
+        age = max(tick - seen.opened, 0)
+        factor = np.float32(tuning.VARIANCE_INFLATION * (1 + age / tuning.INFLATION_TICKS))
+        for i in range(error.shape[2]):
+            error[0, k, i] *= factor
+    return error[0]
 
-    `growth` is the noise of the instruments whose level is a logarithm, and 0 for the others. Such
-    an offset may be a `background` that adds, so it is in doubt once the reading has risen.
-    """
+
+@nested
+def baseline_error(seen: Evidence, variant: int) -> np.ndarray:
+    if variant == TWIN and not seen.has_baseline:
+        return np.full(len(seen.start), tuning.TWIN_OFFSETS, "f4")
+    return seen.baseline_error
+
+
+@nested
+def covariance(traits: Traits, seen: Evidence, error: np.ndarray, variant: int) -> Covariance:
+    """On that variant of the plant, with that `error` of the course."""
+    (growth, _, modes, leftover), baseline = traits, baseline_error(seen, variant)
+    own, degrees = VARIANTS[variant], tuning.DEGREES
+    lag, speed = own.lag, own.speed
     slices, count = seen.changes.shape
-    moving, zero, one = slices if speed else 0, np.float32(0), np.float32(1)
+    # A slow ramp goes on for some time before it is noticed.
+    reached, still = seen.last_normal - 1 / math.sqrt(speed) if speed else np.inf, 0
+    while still < slices and seen.ticks[still] <= reached:
+        still += 1
+    moving, zero, one = slices - still, np.float32(0), np.float32(1)
     weights, noise = np.empty((slices, count), "f4"), np.empty((slices, count), "f4")
     shared, freedom = np.empty((2, slices, count), "f4"), np.full(count, degrees, "f4")
     vectors, shrinks = (
@@ -72,9 +91,7 @@ def covariance(
         np.empty((moving, len(modes)), "f4"),
     )
     product, sums, log_determinant = np.ones(count), np.empty((SUMS, count), "f4"), 0.0
-    y, gain = shared[1], np.float32(gain)
-    # A slow ramp goes on for some time before it is noticed.
-    reached = last_normal - 1 / math.sqrt(speed) if speed else np.inf
+    y, gain = shared[1], np.float32(own.gain)
     for k in range(slices):  # the changes that stand out from noise, which must not excuse itself
         for i in range(count):
             change = seen.changes[k, i] - seen.rest[i]
@@ -95,15 +112,16 @@ def covariance(
             since = since if seen.noise[before, i] < np.inf else zero
             slip = max(since, until if seen.noise[after, i] < np.inf else zero)
             stray = np.float32(0.2) * gain * y[k, i]
-            own = np.float32(9) * slip * slip if growth[i] else slip * slip + stray * stray
-            noise[k, i] = seen.noise[k, i] + error[k, i] + own
+            added = np.float32(9) * slip * slip if growth[i] else slip * slip + stray * stray
+            noise[k, i] = seen.noise[k, i] + error[k, i] + added
         for i in range(count):
             deviation = np.sqrt(noise[k, i] + far * far * leftover[i])
             weights[k, i] = one / deviation
             product[i] *= deviation if deviation < np.inf else one
             freedom[i] += zero if deviation < np.inf else one
-        if moving:
-            log_determinant += motion.factorise(modes, far, weights[k], vectors[k], shrinks[k])
+        if k >= still:
+            factors = vectors[k - still], shrinks[k - still]
+            log_determinant += motion.factorise(modes, far, weights[k], *factors)
     for k in range(slices):
         for i in range(count):
             shared[0, k, i] = baseline[i]
@@ -111,7 +129,7 @@ def covariance(
     for i in range(count):
         for k in range(slices if growth[i] else 0):
             risen = 1 - math.exp(-growth[i] * y[k, i]) if y[k, i] > 0 else 0
-            y[k, i] = (gain / growth[i] + background[i]) * risen
+            y[k, i] = (gain / growth[i] + seen.background[i]) * risen
     spread = Covariance(
         weights, noise, shared, vectors, shrinks, freedom, (degrees + slices) / 2, 0.0
     )
@@ -149,43 +167,86 @@ def _orthogonalise(shared: np.ndarray, product: np.ndarray, sums: np.ndarray) ->
 @inner
 def decorrelate(rows: np.ndarray, spread: Covariance, scratch: np.ndarray) -> None:
     """Turn slices x instruments into standard errors. A manoeuvre is followed slice by slice."""
-    slices, count = rows.shape
-    if not len(spread.modes):
-        for k in range(slices):
-            for i in range(count):
-                rows[k, i] *= spread.weights[k, i]
-        return
+    (slices, count), still = rows.shape, len(rows) - len(spread.modes)
+    for k in range(still):
+        for i in range(count):
+            rows[k, i] *= spread.weights[k, i]
     moved, steps = scratch[0], scratch[1]
     for i in range(count):
         moved[i] = 0
-    for k in range(slices):
+    for k in range(still, slices):
         for i in range(count):
             rows[k, i] -= moved[i]
-        given = spread.weights[k], spread.noise[k], spread.modes[k], spread.mode_shrinks[k]
+        given = spread.weights[k], spread.noise[k], spread.modes[k - still], spread.mode_shrinks[k - still]
         motion.follow(rows[k], *given, steps, scratch[2])
         for i in range(count):
             moved[i] += steps[i]
 
 
 @inner
-def project(rows: np.ndarray, spread: Covariance, sums: np.ndarray) -> None:
-    """Decorrelate `rows`. `sums` takes their parts along the shared factors, and their squares."""
-    decorrelate(rows, spread, sums)
-    slices, count = rows.shape
+def project(rows: np.ndarray, kept: np.ndarray, spread: Covariance, sums: np.ndarray) -> None:
+    """Decorrelate `rows` times `kept`. `sums` takes their parts along the shared factors."""
+    (slices, count), held = rows.shape, not len(spread.modes)
+    if not held:
+        for k in range(slices):
+            for i in range(count):
+                rows[k, i] *= kept[k, i]
+        decorrelate(rows, spread, sums)
     for i in range(count):
-        sums[0, i] = sums[1, i] = sums[2, i] = 0
+        sums[0, i] = sums[1, i] = 0
     for k in range(slices):
         for i in range(count):
-            sums[0, i] += rows[k, i] * spread.shared[0, k, i]
-            sums[1, i] += rows[k, i] * spread.shared[1, k, i]
-            sums[2, i] += rows[k, i] * rows[k, i]
+            rows[k, i] = z = rows[k, i] * (
+                kept[k, i] * spread.weights[k, i] if held else np.float32(1)
+            )
+            sums[0, i] += z * spread.shared[0, k, i]
+            sums[1, i] += z * spread.shared[1, k, i]
 
 
 @inner
-def log_likelihood(residuals: np.ndarray, spread: Covariance, sums: np.ndarray) -> float:
-    """Projects `residuals`. Each leaf's factor goes to `sums[BASE]`, to be raised to -`power`."""
-    project(residuals, spread, sums)
-    for i in range(residuals.shape[1]):
+def origin(courses: Courses, seen: Evidence, families: np.ndarray, out: np.ndarray) -> None:
+    """The change from which a hypothesis's course sets out."""
+    late = len(families) and not seen.has_baseline
+    for i in range(len(out)):
+        out[i] = courses.starts[families[0], i] - seen.start[i] if late else seen.rest[i]
+
+
+@inner
+def shown(seen: Evidence, i: int, change: float) -> float:
+    return min(max(change, seen.stops[0, i]), seen.stops[1, i])
+
+
+@inner
+def log_likelihood(
+    seen: Evidence,
+    spread: Covariance,
+    base: np.ndarray,
+    course: np.ndarray,
+    misses: np.ndarray,
+    sums: np.ndarray,
+) -> float:
+    """Of a course from `base`. It leaves `misses` and `sums` as `project` would.
+
+    Each leaf's factor goes to `sums[BASE]`, to be raised to -`power`.
+    """
+    (slices, count), held = course.shape, not len(spread.modes)
+    if not held:
+        for k in range(slices):
+            for i in range(count):
+                misses[k, i] = seen.changes[k, i] - shown(seen, i, base[i] + course[k, i])
+        decorrelate(misses, spread, sums)
+    for i in range(count):
+        sums[0, i] = sums[1, i] = sums[2, i] = 0
+    for k in range(slices):
+        for i in range(count):  # one pass, since a search does little else
+            if held:
+                miss = seen.changes[k, i] - shown(seen, i, base[i] + course[k, i])
+                misses[k, i] = miss * spread.weights[k, i]
+            z = misses[k, i]
+            sums[0, i] += z * spread.shared[0, k, i]
+            sums[1, i] += z * spread.shared[1, k, i]
+            sums[2, i] += z * z
+    for i in range(count):
         square = sums[2, i] - sums[0, i] * sums[0, i] - sums[1, i] * sums[1, i]
         sums[BASE, i] = np.float32(1) + max(square, np.float32(0)) / spread.degrees[i]
     return spread.log_scale - spread.power * _log_product(sums[BASE])
@@ -193,10 +254,13 @@ def log_likelihood(residuals: np.ndarray, spread: Covariance, sums: np.ndarray) 
 
 @inner
 def _log_product(factors: np.ndarray) -> float:
-    """A logarithm costs more than the rest of a leaf, so it is taken only before an overflow."""
-    total, product = 0.0, 1.0
+    """A logarithm costs more than the rest of a leaf, so one serves all that do not overflow."""
+    product = 1.0
+    for i in range(len(factors)):
+        product *= factors[i]
+    if 1e-200 < product < 1e200:
+        return math.log(product)
+    total = 0.0
     for factor in factors:
-        product *= factor
-        if not 1e-100 < product < 1e100:
-            total, product = total + math.log(product), 1.0
-    return total + math.log(product)
+        total += math.log(factor)
+    return total

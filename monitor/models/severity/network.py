@@ -1,6 +1,8 @@
 """The network's tables: each instrument's expected change, given the fault and its age."""
 
+import math
 from functools import cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +25,18 @@ class Courses(NamedTuple):
     bounds: np.ndarray  # families x (first, last) fault
 
 
+class Traits(NamedTuple):
+    """Of the plant's instruments."""
+
+    growth: np.ndarray  # the noise of those whose level is a logarithm, and 0 for the others
+    believed: np.ndarray  # a rise is never put down to the instrument
+    modes: np.ndarray  # see `calibration.Normal`
+    leftover: np.ndarray
+
+
 class Faults(NamedTuple):
     """What is known beforehand of a hypothesis's families."""
 
-    families: np.ndarray
     labels: list[int]
     log_prior: float
     settles: bool  # it ends in another normal state, and only its speed tells it from a manoeuvre
@@ -53,7 +63,8 @@ class Network:
         self.families = [each for each, label in enumerate(self.labels) if label]
         counts = np.bincount(tables["label"])[self.labels]
         self._log_prior = ONSET_ODDS - np.log(counts)  # of a fault
-        self.tried = [_tried(first, last, self.sizes) for first, last in bounds]
+        tried = [_tried(first, last, self.sizes) for first, last in bounds]
+        self.tried = np.array([*zip_longest(*tried, fillvalue=np.nan)]).T.copy()  # by family
         # Courses add up only while the plant answers in proportion, which a trip ends.
         early = np.abs(self.courses.means[bounds[:, 0], min(6, len(tables["ages"]) - 1)])
         gentle = (early > TOLERANCE.violent).mean(axis=1) < 1 / 3
@@ -62,12 +73,13 @@ class Network:
         self.faults = cache(self._faults)
         self.stops = plant.to_levels(plant.stops).astype(np.float32)
         self.no_change = np.zeros(len(plant.tags), np.float32)
-        self.growth = np.where(plant.relative, plant.noise, 0).astype(np.float32)
+        growth = np.where(plant.relative, plant.noise, 0).astype(np.float32)
+        self.traits = Traits(growth, plant.believed, normal.modes, normal.leftover)
 
     def _faults(self, families: tuple[int, ...]) -> Faults:
-        own, labels = np.array(families, int), [self.labels[each] for each in families]
-        log_prior = float(self._log_prior[own].sum()) + SECOND_ODDS * len(families[1:])
-        return Faults(own, labels, log_prior, bool(labels and self._settles[labels].all()))
+        labels = [self.labels[each] for each in families]
+        log_prior = float(self._log_prior[[*families]].sum()) + SECOND_ODDS * len(families[1:])
+        return Faults(labels, log_prior, bool(labels and self._settles[labels].all()))
 
     def telling(self, family: int, place: float, age: float) -> np.ndarray:
         """How much each instrument says about a fault's size, at that age."""
@@ -116,7 +128,30 @@ def _combine(basis: np.ndarray, coefficients: np.ndarray, table: np.ndarray) -> 
 
 
 @inner
-def add_course(
+def trace(
+    courses: Courses,
+    table: np.ndarray,
+    families: np.ndarray,
+    parameters: np.ndarray,
+    ticks: np.ndarray,
+    out: np.ndarray,
+    slopes: bool,
+) -> None:
+    """Put the sum of the faults' rows of `table` at `ticks` in `out[0]`.
+
+    The parameters are the logarithm of the pace, then each fault's place among its family's sizes
+    and its onset in ticks. With `slopes`, the derivative by each goes to the next layers.
+    """
+    if not len(families):
+        out[0] = 0
+    pace = math.exp(parameters[0])
+    for nth, family in enumerate(families):
+        place, onset = parameters[1 + 2 * nth], parameters[2 + 2 * nth]
+        _add_course(courses, table, family, place, onset, pace, ticks, out, slopes, nth)
+
+
+@inner
+def _add_course(
     courses: Courses,
     table: np.ndarray,
     family: int,
@@ -125,38 +160,38 @@ def add_course(
     pace: float,
     ticks: np.ndarray,
     out: np.ndarray,
-    slopes: int,
+    slopes: bool,
+    nth: int,
 ) -> None:
-    """Add a fault's rows of `table` at `ticks` to `out[0]`, interpolated in size and age.
-
-    Unless `slopes` is 0, the derivatives by place and by onset go to `out[slopes]` and the one
-    after, and that by the pace's logarithm is added to `out[1]`.
-    """
-    ages, (first, last) = courses.ages, courses.bounds[family]
+    """Interpolated in size and age. The first fault overwrites what `out` held."""
+    ages, (first, last), zero = courses.ages, courses.bounds[family], np.float32(0)
     small = max(min(int(place), last - 1), first)
     large, up, node = min(small + 1, last), np.float32(place - small), 0
     for k in range(len(ticks)):
         age = min((ticks[k] - onset) * pace, ages[-1])
         if age <= 0:
+            for i in range(0 if nth else out.shape[2]):
+                out[0, k, i] = zero
+            for i in range(out.shape[2] if slopes else 0):
+                out[1, k, i] = out[1, k, i] if nth else zero
+                out[2 + 2 * nth, k, i] = out[3 + 2 * nth, k, i] = zero
             continue
         while ages[node + 1] < age:
             node += 1
         span = ages[node + 1] - ages[node]
         on, rate = np.float32((age - ages[node]) / span), np.float32(1 / span)
-        if not slopes:
+        if not (slopes or up or nth):  # as in a search
             for i in range(out.shape[2]):
-                early, late = table[small, node, i], table[small, node + 1, i]
-                if up:
-                    early += up * (table[large, node, i] - early)
-                    late += up * (table[large, node + 1, i] - late)
-                out[0, k, i] += early + on * (late - early)
+                early = table[small, node, i]
+                out[0, k, i] = early + on * (table[small, node + 1, i] - early)
             continue
         by_onset, by_pace = np.float32(-pace) * rate, np.float32(age) * rate
         for i in range(out.shape[2]):
             early, late = table[small, node, i], table[small, node + 1, i]
             early_up, late_up = table[large, node, i] - early, table[large, node + 1, i] - late
             early, late = early + up * early_up, late + up * late_up
-            out[0, k, i] += early + on * (late - early)
-            out[1, k, i] += by_pace * (late - early)
-            out[slopes, k, i] = early_up + on * (late_up - early_up)
-            out[slopes + 1, k, i] = by_onset * (late - early)
+            out[0, k, i] = (out[0, k, i] if nth else zero) + early + on * (late - early)
+            if slopes:
+                out[1, k, i] = (out[1, k, i] if nth else zero) + by_pace * (late - early)
+                out[2 + 2 * nth, k, i] = early_up + on * (late_up - early_up)
+                out[3 + 2 * nth, k, i] = by_onset * (late - early)

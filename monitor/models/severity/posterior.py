@@ -1,28 +1,26 @@
 """The posterior over a transient's hypotheses, at one moment."""
 
 import math
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Collection, Iterable
 from operator import attrgetter
 
 import numpy as np
-from msgspec.structs import replace
 
 from monitor.models import tuning
-from monitor.models.severity import fitting, leaves
+from monitor.models.severity import fitting
+from monitor.models.severity.fitting import PARAMETERS, SCORE, VARIANCES
+from monitor.models.severity.leaves import SIMILAR, TWIN, VARIANTS, Evidence
 from monitor.models.severity.misfit import Fit, judge
-from monitor.models.severity.network import Courses, Network
+from monitor.models.severity.network import Network
 from monitor.models.severity.transient import Candidate, Transient
 from monitor.models.verdict import Finding
 
-VARIANTS = (*tuning.HELD, *tuning.MOVING)
 HELD, MOVING = range(len(tuning.HELD)), range(len(tuning.HELD), len(VARIANTS))
-TWIN, SIMILAR = VARIANTS.index(tuning.TWIN), VARIANTS.index(tuning.SIMILAR)
-NO_FAULT = Candidate((), TWIN, np.zeros(1), np.zeros(1), 0.0)
-INFLATION = float(tuning.VARIANCE_INFLATION), float(tuning.INFLATION_TICKS)
+NO_FAULT = Candidate((), TWIN, [0.0], [0.0], 0.0)
+NO_PLACES, NO_ONSETS = np.empty((0, 0)), np.empty(0)
 Z_90 = 1.645
 
-Given = tuple[Courses, leaves.Evidence, leaves.Covariance, np.ndarray]
+Trial = tuple[Candidate, int]  # a hypothesis, and the variant to try it on
 
 _score = attrgetter("score")
 
@@ -32,16 +30,17 @@ class Posterior:
         self,
         network: Network,
         transient: Transient,
-        seen: leaves.Evidence,
-        background: np.ndarray,
+        seen: Evidence,
+        scatter: np.ndarray,
         tree_odds: list[float],
     ) -> None:
-        """`background` is the unit's offsets, and `tree_odds` the trees' evidence by label."""
+        """`tree_odds` is the trees' evidence by label."""
         self.network, self.transient, self.seen = network, transient, seen
-        self.background, self.tree_odds = background, tree_odds
+        self.scatter, self.tree_odds = scatter, tree_odds
         self.variants = range(len(VARIANTS)) if transient.in_manoeuvre else HELD
         self.candidates = transient.candidates or [NO_FAULT]
-        self._shared: Candidate | None = None
+        self._lender = self.leader  # all hypotheses take the error of its course
+        self._judged: tuple[Candidate, Candidate, Fit] | None = None
 
     @property
     def leader(self) -> Candidate:
@@ -53,23 +52,21 @@ class Posterior:
     def refit(self) -> None:
         """The leader on every variant, and its rivals on the one that suits it, and their own."""
         for _ in range(2):
-            leader = self.leader
-            self.share_error()
-            own = [self.fitted(leader, variant) for variant in self._variants_of(leader)]
-            own += [self.fitted(e, e.variant) for e in self.candidates[1:] if _elsewhere(e, leader)]
+            leader = self._lender = self.leader
+            trials = [(leader, variant) for variant in self._variants_of(leader)]
+            trials += [(e, e.variant) for e in self.candidates[1:] if _elsewhere(e, leader)]
+            own, trials = self.fitted(trials), []
             suited = max(own, key=_score).variant
             rivals = {each.families: each for each in reversed(self.candidates)}
             del rivals[leader.families]
             for rival in rivals.values():
                 variants = {suited, rival.variant} if rival.families else self._variants_of(rival)
-                own += [self.fitted(rival, variant) for variant in variants]
-            self._rank(own)
+                trials += [(rival, variant) for variant in variants]
+            self._rank(own + self.fitted(trials))
             if self.leader.families == leader.families:
                 break
 
-    def search(
-        self, families: Iterable[int], onsets: np.ndarray, kept: Candidate = NO_FAULT
-    ) -> None:
+    def search(self, families: list[int], onsets: np.ndarray, kept: Candidate = NO_FAULT) -> None:
         """Try each family afresh, beside the fault that is `kept`."""
         leader = self.leader
         wide = max(leader.variant if leader.families else 0, SIMILAR)
@@ -78,41 +75,34 @@ class Posterior:
         variants = {leader.variant} if leader.families else set()
         # With no baseline, wide offsets blur the peak that a twin of the simulator would show.
         grids = (wide,) if self.seen.has_baseline else variants or (wide, TWIN)
-        found = []
-        for family, variant in product(families, grids):
-            candidate = self.sought(family, onsets, variant, kept)
-            found += [candidate, *(self.fitted(candidate, each) for each in variants - {variant})]
+        found = self.sought(families, grids, onsets, kept)
+        found += self.fitted([(each, v) for each in found for v in variants - {each.variant}])
         self._rank(self.candidates + found)
         if self.leader.families != leader.families or _elsewhere(self.leader, leader):
             self.refit()
 
-    def sought(self, family: int, onsets: np.ndarray, variant: int, kept: Candidate) -> Candidate:
-        both, parameters = (*kept.families, family), np.array([*kept.parameters.tolist(), 0, 0])
-        given = self._given(both, variant)
-        fitting.search(*given, parameters, self.network.tried[family], onsets)
-        return self.fitted(Candidate(both, variant, parameters, parameters, 0), variant)
+    def sought(
+        self, families: list[int], variants: Collection[int], onsets: np.ndarray, kept: Candidate
+    ) -> list[Candidate]:
+        fresh = [
+            Candidate((*kept.families, f), 0, [*kept.parameters, 0, 0], [], 0) for f in families
+        ]
+        places = self.network.tried.take([f for f in families for _ in variants], axis=0)
+        return self.fitted([(each, v) for each in fresh for v in variants], places, onsets)
 
     def scan(self) -> None:
         """Try every size of the leader's last fault. A peak can hide between those of the grid."""
         leader = self.leader
         first, last = self.network.courses.bounds[leader.families[-1]].tolist()
-        parameters, places = leader.parameters.copy(), np.arange(first, last + 1.0)
-        given = self._given(leader.families, leader.variant)
-        fitting.search(*given, parameters, places, leader.parameters[-1:])
-        if abs(parameters[-2] - leader.parameters[-2]) > 1:
-            found = self.fitted(replace(leader, parameters=parameters), leader.variant)
+        places, onset = np.arange(first, last + 1.0)[None], np.array(leader.parameters[-1:])
+        [found] = self.fitted([(leader, leader.variant)], places, onset)
+        if abs(found.parameters[-2] - leader.parameters[-2]) > 1:
             self._rank([*self.candidates, found])
             self.refit()
 
-    def expected(self, candidate: Candidate) -> np.ndarray:
-        """Each instrument's level in the newest slice."""
-        given = self.network.courses, self.seen, self.network.faults(candidate.families).families
-        return self.transient.baseline + fitting.expected(*given, candidate.parameters)[-1]
-
     def consider_no_fault(self) -> None:
-        self._rank(
-            self.candidates + [self.fitted(NO_FAULT, v) for v in self._variants_of(NO_FAULT)]
-        )
+        trials = [(NO_FAULT, variant) for variant in self._variants_of(NO_FAULT)]
+        self._rank(self.candidates + self.fitted(trials))
 
     def consider_motion(self) -> None:
         self.variants = range(len(VARIANTS))
@@ -120,21 +110,15 @@ class Posterior:
 
     def fit(self) -> Fit:
         """Of the leader, through slow instruments; with no fault, as controllers may move it."""
-        network, leader = self.network, self.leader
-        least = 1 if leader.families else MOVING[0] * self.seen.has_baseline
-        variant = max(leader.variant, least)
-        return Fit(
-            *judge(
-                *self._given(leader.families, variant),
-                leader.parameters,
-                self._baseline_error(leader.variant),
-                network.growth,
-                self.background,
-                network.believed,
-                self.transient.last_normal,
-                tuning.TOLERANCE,
-            )
-        )
+        lender, leader = self._lender, self.leader
+        if not (self._judged and self._judged[:2] == (lender, leader)):
+            self._judged = lender, leader, self.fit_of(leader)
+        return self._judged[2]
+
+    def fit_of(self, candidate: Candidate) -> Fit:
+        least = 1 if candidate.families else MOVING[0] * self.seen.has_baseline
+        given = self._given([(candidate, candidate.variant)])
+        return Fit(*judge(*given, max(candidate.variant, least), self.scatter))
 
     def probabilities(self) -> list[float]:
         """That each label is present. A hypothesis counts once, on its best variant."""
@@ -154,8 +138,8 @@ class Posterior:
         for candidate in holders:
             at = 1 + 2 * self.labels(candidate).index(label)
             weight = math.exp(candidate.score - holders[0].score)
-            size, step, gap = network.size(candidate.parameters.item(at))
-            variance = candidate.variances.item(at) * step**2 + (tuning.GAP_SLACK * gap) ** 2
+            size, step, gap = network.size(candidate.parameters[at])
+            variance = candidate.variances[at] * step**2 + (tuning.GAP_SLACK * gap) ** 2
             slack = (
                 VARIANTS[candidate.variant].slack if self.seen.has_baseline else tuning.LATE_SLACK
             )
@@ -165,7 +149,7 @@ class Posterior:
         mean = mean / total
         reach = Z_90 * math.sqrt(max(square / total - mean**2, 0))
         index = self.labels(holders[0]).index(label)
-        place, onset = holders[0].parameters[1 + 2 * index : 3 + 2 * index].tolist()
+        place, onset = holders[0].parameters[1 + 2 * index : 3 + 2 * index]
         if not step:
             return Finding(label, probability, onset)
         sizes = round(mean, 3), round(max(mean - reach, 0), 3), round(mean + reach, 3)
@@ -176,11 +160,9 @@ class Posterior:
             restore = int(gains.argmax()) if gains.any() else None
         return Finding(label, probability, onset, sizes, restore)
 
-    def weigh(self, candidate: Candidate, variant: int) -> tuple[float, np.ndarray]:
-        """The tempered log-likelihood at its parameters, and what each instrument takes from it."""
-        given = self._given(candidate.families, variant)
-        fit, factors = fitting.weigh(*given, candidate.parameters)
-        return tuning.TEMPER * fit, tuning.TEMPER * given[2].power * np.log(factors)
+    def costs(self, candidates: Iterable[Candidate], variant: int) -> np.ndarray:
+        """What each instrument takes from each one's score."""
+        return fitting.costs(*self._given([(each, variant) for each in candidates]))
 
     def _variants_of(self, candidate: Candidate) -> Iterable[int]:
         if candidate.families:
@@ -196,76 +178,51 @@ class Posterior:
                 best.setdefault((frozenset(each.families), each.variant), each)
         self.candidates = list(best.values())
 
-    def fitted(self, candidate: Candidate, variant: int) -> Candidate:
-        families, parameters = candidate.families, candidate.parameters.copy()
-        faults, variances = self.network.faults(families), np.zeros(len(parameters))
-        if faults.settles:
-            variant = min(variant, SIMILAR)
-        given, prior = self._given(families, variant), VARIANTS[variant]
-        if families:
-            score = fitting.climb(*given, parameters, variances, prior.pace, tuning.TEMPER)
-            score += max([self.tree_odds[label] for label in faults.labels])
-        else:
-            fit, factors = fitting.weigh(*given, parameters)
-            factors[self.network.believed] = 1
-            liar = tuning.TEMPER * given[2].power * math.log(factors[factors.argmax()])
-            score = tuning.TEMPER * fit + max(tuning.LIAR_SHARE * liar + tuning.LIAR_ODDS, 0)
-            score += self.tree_odds[0]
-        return Candidate(
-            families, variant, parameters, variances, score + faults.log_prior + prior.odds
-        )
-
-    def share_error(self) -> None:
-        """Take the error of the leader's course for all hypotheses."""
-        network, leader = self.network, self.leader
-        if leader is not self._shared:
-            own = network.faults(leader.families).families, leader.parameters, self.transient.opened
-            self._error = fitting.course_error(network.courses, self.seen.ticks, *own, INFLATION)
-            if leader.families or not self._shared or self._shared.families:
-                self._covariances: dict[int, leaves.Covariance] = {}
-            self._shared = leader
-
-    def _baseline_error(self, variant: int) -> np.ndarray:
-        if variant == TWIN and not self.seen.has_baseline:
-            return np.full_like(self.transient.baseline_error, tuning.TWIN_OFFSETS)
-        return self.transient.baseline_error
-
-    def _given(self, families: tuple[int, ...], variant: int) -> Given:
-        """The first arguments of the functions that weigh a hypothesis."""
-        network = self.network
-        if variant not in self._covariances:
-            own = VARIANTS[variant]
-            self._covariances[variant] = leaves.covariance(
-                self.seen,
-                self._error,
-                self._baseline_error(variant),
-                own.gain,
-                own.lag,
-                network.growth,
-                self.background,
-                float(own.speed),
-                self.transient.last_normal,
-                network.normal.modes,
-                network.normal.leftover,
-                float(tuning.DEGREES),
+    def fitted(
+        self, trials: list[Trial], places: np.ndarray = NO_PLACES, onsets: np.ndarray = NO_ONSETS
+    ) -> list[Candidate]:
+        """From where each stands, or from the best of its `places` and the `onsets`."""
+        if not trials:
+            return []
+        known = [self.network.faults(candidate.families) for candidate, _ in trials]
+        trials = [
+            (candidate, min(variant, SIMILAR) if faults.settles else variant)
+            for (candidate, variant), faults in zip(trials, known, strict=True)
+        ]
+        rows, found = fitting.fit(*self._given(trials), places, onsets).tolist(), []
+        for (candidate, variant), faults, row in zip(trials, known, rows, strict=True):
+            size, odds = (
+                len(candidate.parameters),
+                max(map(self.tree_odds.__getitem__, faults.labels or [0])),
             )
-        return (
-            network.courses,
-            self.seen,
-            self._covariances[variant],
-            network.faults(families).families,
-        )
+            score = row[SCORE] + odds + faults.log_prior + VARIANTS[variant].odds
+            parameters, variances = (
+                row[PARAMETERS : PARAMETERS + size],
+                row[VARIANCES : VARIANCES + size],
+            )
+            found.append(Candidate(candidate.families, variant, parameters, variances, score))
+        return found
+
+    def _given(self, trials: list[Trial]) -> tuple:
+        """The first arguments of the functions in `fitting`."""
+        cells: list[float] = []
+        for each, variant in (self._lender, 0), *trials:
+            unused = 2 - len(each.families)
+            cells += variant, 2 - unused, *each.families, *[0] * unused
+            cells += each.parameters + [0] * 2 * unused
+        hypotheses = np.array(cells, float).reshape(-1, fitting.WIDTH)
+        return self.network.courses, self.network.traits, self.seen, hypotheses
 
 
 def _elsewhere(candidate: Candidate, leader: Candidate) -> bool:
     """Whether it is the leader's hypothesis, but on what may be another peak."""
-    if candidate.families != leader.families or not leader.families:
-        return False
-    arrays = candidate.parameters, leader.parameters, candidate.variances
-    faults = list(zip(*(each.tolist() for each in arrays), strict=True))[1:]
-    return any((own - other) ** 2 > 4 * variance for own, other, variance in faults)
+    if candidate.families == leader.families:
+        for p in range(1, len(leader.parameters)):
+            if (candidate.parameters[p] - leader.parameters[p]) ** 2 > 4 * candidate.variances[p]:
+                return True
+    return False
 
 
 def one_fault(candidate: Candidate, index: int) -> Candidate:
-    parameters = candidate.parameters[[0, 1 + 2 * index, 2 + 2 * index]]
-    return Candidate((candidate.families[index],), candidate.variant, parameters, parameters, 0)
+    parameters = [candidate.parameters[p] for p in (0, 1 + 2 * index, 2 + 2 * index)]
+    return Candidate((candidate.families[index],), candidate.variant, parameters, [], 0)

@@ -21,23 +21,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.alarms.rules import TRUE
-from monitor.compiled import compiled
 from monitor.messages import URGENCY
 from monitor.models import tuning
 from monitor.models.calibration import OFFSET
-from monitor.models.severity.leaves import Evidence
+from monitor.models.severity.leaves import SIMILAR, VARIANTS, Evidence
 from monitor.models.severity.misfit import Fit
 from monitor.models.severity.network import Network
-from monitor.models.severity.posterior import MOVING, SIMILAR, VARIANTS, Posterior, one_fault
+from monitor.models.severity.posterior import MOVING, Posterior, one_fault
 from monitor.models.severity.transient import Transient
 from monitor.models.verdict import Finding, Verdict
 from monitor.plant import Plant
 
 FIRST_AGES = np.geomspace(1, 500, 14)  # ticks; of a fault that was there when a unit was first seen
 GAP_SHARES = np.linspace(0.08, 0.8, 5).tolist()
-SIGN_LIMITS = tuple(
-    map(float, (tuning.AGREEMENT, tuning.COURSE_SHARE, tuning.PLAIN, tuning.TOLERANCE.violent))
-)
 
 
 class Observation(NamedTuple):
@@ -76,10 +72,9 @@ class Tracker:
         if now.tick > transient.sliced:
             transient.extend(now.tick, now.window, now.table, now.news)
         posterior = self.posterior(transient, now)
-        if former and former.sure and now.tick < transient.due:
-            posterior.share_error()
-            if posterior.fit().latest < tuning.CLOSE_FIT:
-                return Outcome.OPEN
+        early = former and former.sure and now.tick < transient.due
+        if early and posterior.fit().latest < tuning.CLOSE_FIT:
+            return Outcome.OPEN
         posterior.refit()
         if former and former.sure and posterior.leader.families and now.tick >= transient.next_scan:
             posterior.scan()
@@ -94,16 +89,8 @@ class Tracker:
         elif now.news or now.tick >= transient.next_search:
             posterior, fit = self._search_widely(posterior, fit, now)
         transient.candidates = posterior.candidates
-        transient.foretold = posterior.expected(posterior.leader)
-        transient.on_course, plain, elsewhere = _signs(
-            posterior.seen,
-            transient.foretold - transient.baseline,
-            self.network.courses.starts,
-            self.network.faults(posterior.leader.families).families,
-            now.scatter,
-            SIGN_LIMITS,
-        )
-        transient.verdict = verdict = self._verdict(posterior, fit, now, plain, elsewhere)
+        transient.foretold, transient.on_course = transient.baseline + fit.foretold, fit.on_course
+        transient.verdict = verdict = self._verdict(posterior, fit, now)
         off_course = any(each is transient.proven for each in verdict.faults) or verdict.misfit > 1
         self._prove(posterior, verdict, fit)
         transient.due = now.tick + self._interval(transient, verdict, former)
@@ -139,11 +126,14 @@ class Tracker:
             network.stops - start,
             rest,
             start,
+            transient.baseline_error,
+            np.abs(offsets) if transient.has_baseline else network.no_change,
             transient.has_baseline,
+            transient.last_normal,
+            transient.opened,
         )
-        background = np.abs(offsets) if transient.has_baseline else network.no_change
         odds = [math.log(each + tuning.TREE_FLOOR) for each in now.tags]
-        return Posterior(network, transient, seen, background, odds)
+        return Posterior(network, transient, seen, now.scatter, odds)
 
     def _search_proposed(self, posterior: Posterior, now: Observation, sure: bool) -> None:
         """The leader's own sizes are searched again too, since a later sign can move the peak."""
@@ -259,9 +249,7 @@ class Tracker:
         """Until a name is proven, it has to explain the whole course."""
         return fit.latest if transient.proven else fit.worst
 
-    def _verdict(
-        self, posterior: Posterior, fit: Fit, now: Observation, plain: bool, elsewhere: bool
-    ) -> Verdict:
+    def _verdict(self, posterior: Posterior, fit: Fit, now: Observation) -> Verdict:
         transient, leader = posterior.transient, posterior.leader
         misfit, proven = self._misfit(transient, fit), transient.proven
         if not leader.families and transient.has_baseline:
@@ -283,7 +271,7 @@ class Tracker:
         doubt = min(
             (1 - tuning.SURE) * (1 + 24 * (age_s / tuning.PATIENCE_S) ** 2), 1 - tuning.LIKELY
         )
-        plain |= age_s >= tuning.FAINT_S
+        plain = fit.plain or age_s >= tuning.FAINT_S
         known = 1 - probabilities[-1]
         sure = [
             e.label for e in faults if e.probability > (1 - doubt) * known and known > 0.9 and plain
@@ -300,7 +288,7 @@ class Tracker:
             unexplained=bool(proven) and misfit > 1 and not fit.violent,
             familiar=misfit <= (tuning.VIOLENT_MISFIT if fit.violent else 1)
             and trained
-            and not (elsewhere and transient.has_baseline),
+            and not (fit.elsewhere and transient.has_baseline),
             mismatch=VARIANTS[leader.variant].gain,
             has_baseline=transient.has_baseline,
         )
@@ -366,28 +354,6 @@ class Tracker:
         if np.count_nonzero(strays & (lost := np.isinf(transient.noise[-1]))) < signs / 4:
             strays &= ~lost  # a few that are dead hide no recovery
         return strays.sum() + (strays[self.network.believed].any() or bool(now.doubts)) <= 1
-
-
-@compiled
-def _signs(
-    seen: Evidence,
-    foretold: np.ndarray,
-    starts: np.ndarray,
-    families: np.ndarray,
-    scatter: np.ndarray,
-    limits: tuple[float, ...],
-) -> tuple[np.ndarray, bool, bool]:
-    """Which instruments show the change foretold, whether any change is plain, and whether the
-    unit began far from where those families' runs did."""
-    agreement, share, least, violent = limits
-    on_course, plain, far = np.empty(len(scatter), np.bool_), False, 0
-    for i, change in enumerate(seen.changes[-1]):
-        near = abs(change - foretold[i]) < agreement * scatter[i] + share * abs(change)
-        on_course[i] = near and seen.noise[-1, i] < np.inf
-        plain |= abs(change - seen.rest[i]) > least * scatter[i]
-        for family in families:
-            far += abs(starts[family, i] - seen.start[i]) > violent
-    return on_course, plain, far > 2
 
 
 def _revised(proven: Finding, new: Finding, misfit: float) -> Finding:

@@ -22,13 +22,13 @@ EARLY_SLICES, RECENT_SLICES = 14, 5  # are never thinned out
 Slices = tuple[np.ndarray, np.ndarray, np.ndarray]  # ticks, changes and noise
 
 
-class Candidate(Struct, eq=False):
+class Candidate(Struct, eq=False, gc=False):
     """A hypothesis: no fault, one or two, on a variant of the plant."""
 
     families: tuple[int, ...]
     variant: int
-    parameters: np.ndarray  # see `fitting`
-    variances: np.ndarray
+    parameters: list[float]  # see `network.trace`
+    variances: list[float]
     score: float  # its posterior's logarithm, but for a constant
 
 
