@@ -9,6 +9,8 @@
 Each step depends on the unit's previous snapshot, so a batch is taken round by round.
 """
 
+from functools import partial
+
 import numpy as np
 
 from monitor.bundle import Bundle
@@ -98,18 +100,11 @@ class Diagnosis:
 
         if len(looks := ((departed | (ticks >= next_look)) & ~blind).nonzero()[0]):
             due = [row for row in looks.tolist() if _due(units[row], ticks[row], next_look[row])]
-            own = doubted[due].sum(axis=1).tolist(), self.trees(features, due).tolist()
-            scatters = calibration.scatter(learnt[due])
-            for row, scatter, doubts, tags in zip(due, scatters, *own, strict=True):
-                seen = (
-                    trusted.get(row, windows[row]),
-                    learnt[row],
-                    scatter,
-                    doubted[row],
-                    doubts,
-                    tags,
-                )
-                now = Observation(ticks.item(row), *seen, departed.item(row))
+            tags = self.trees.on_demand(features, [r for r in due if _has_rivals(units[r])])
+            scatters, doubts = calibration.scatter(learnt[due]), doubted[due].sum(axis=1).tolist()
+            for row, scatter, count in zip(due, scatters, doubts, strict=True):
+                seen = trusted.get(row, windows[row]), learnt[row], scatter, doubted[row], count
+                now = Observation(ticks.item(row), *seen, partial(tags, row), departed.item(row))
                 self._follow(units[row], now, memory, row)
 
         learn(memory, levels, doubted, elapsed, blind, *self._settings)
@@ -128,7 +123,7 @@ class Diagnosis:
                 miss = np.abs(memory.window[row, -1] - transient.foretold)
                 memory.gauges[row, SUSPICION, miss < tuning.JUMP * now.scatter] = 0
             memory.next_look[row] = min(transient.due, now.tick + NEWS_TICKS if now.news else NEVER)
-            table[DISMISSED, table[SCORE] > 1] = np.inf  # only another instrument is news
+            table[DISMISSED][table[SCORE] > 1] = np.inf  # only another instrument is news
             return
         unit.transient, memory.next_look[row] = None, NEVER
         table[DISMISSED] = 1.5 * table[SCORE]
@@ -140,6 +135,14 @@ class Diagnosis:
             calibration.settle(table, self.normal.nearest(levels - table[OFFSET]), levels)
         if outcome is not Outcome.NOTHING:
             memory.moving[row] = tuning.LEARNING.settling_s / self.plant.period_s
+
+
+def _has_rivals(unit: Unit) -> bool:
+    """Whether the next look is likely to weigh one scenario against another."""
+    transient = unit.transient
+    if not (transient and transient.verdict and transient.verdict.sure):
+        return True
+    return not (transient.has_baseline or transient.proven) or len(transient.verdict.shares) > 1
 
 
 def _due(unit: Unit, tick: int, next_look: int) -> bool:

@@ -31,7 +31,7 @@ from monitor.messages import Alert, Assessment, SetAside, Snapshot
 from monitor.site import Site, load_site
 
 ROWS = 512  # snapshots that go through the stages together; more would not fit the cache
-PIECE = 128  # assessments that are handed on together
+PIECE = 32  # assessments that are handed on together
 RETRY_S = 600  # after which the models are tried again on a unit that they failed on
 
 OnFailure = Callable[[str, Exception], None]

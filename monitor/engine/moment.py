@@ -66,7 +66,13 @@ class Moment(Engine):
         doubted = self.found.states[-1] >= validation.STUCK
         table = state["learnt"].copy()
         now = Observation(
-            int(batch.ticks[-1]), window, table, scatter(table), doubted, doubted.sum(), tags
+            int(batch.ticks[-1]),
+            window,
+            table,
+            scatter(table),
+            doubted,
+            doubted.sum(),
+            lambda: tags,
         )
         if now.tick > transient.sliced:
             transient.extend(now.tick, window, now.table, news=True)

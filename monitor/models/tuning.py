@@ -54,9 +54,7 @@ LAGGED = Variant(0.004, 0.4, 0.002, 0, 0.025, -1)  # the same through slow instr
 SIMILAR = Variant(0.1, 0.4, 0.09, 0, 0.1, -1)  # a plant that differs by about a tenth
 HELD = (TWIN, LAGGED, SIMILAR)
 MOVING = tuple(SIMILAR._replace(speed=speed, odds=-4.5) for speed in (0.04, 0.2, 1))
-STEADINESS = (
-    0.5  # off the price of a manoeuvre's large steps, which are more alike than random ones
-)
+STEADINESS = 0.5  # off the price of a manoeuvre's large steps, which are more alike than chance
 
 # Validation
 FEWEST_READINGS = 0.3  # the share of instruments below which nothing is judged
@@ -64,9 +62,7 @@ FAR_OUT = 30  # deviations past an end stop, which no site's offset explains
 ACCUSE, ACQUIT = 4.0, -1.5  # the validator's log-odds that a reading is false
 JUMP = 12  # scatters in one step, away from the estimate: then only an acquittal clears it
 AGREEMENT = 5  # scatters; a reading this close to its estimate is never accused
-COURSE_SHARE = (
-    0.1  # of its change; so near to a named fault's course, it is accused only if it jumps
-)
+COURSE_SHARE = 0.1  # of its change; so near a named fault's course, only a jump is accused
 SUSPICION_READINGS = 6  # in agreement, before an accused instrument is believed again
 STUCK_READINGS = 12
 MOST_LIARS = 3  # when more disagree at once, the plant is doing something new
@@ -74,9 +70,7 @@ MOST_LIARS = 3  # when more disagree at once, the plant is doing something new
 # The Bayesian network
 DEGREES = 6  # of a leaf's Student t: a false instrument costs a hypothesis little
 ONSET_ODDS = np.log(1e-5)  # that a given scenario begins in a given period
-SECOND_ODDS = (
-    -5
-)  # further, against a second fault: it could mend any flaw of the first one's course
+SECOND_ODDS = -5  # further, against a second fault: it could mend any flaw of the first one's
 MOVERS, MOVED = 3, 4  # a plain manoeuvre has moved so many instruments by so many scatters
 PLAUSIBLE = 9  # nats behind normal operation; while a fault is nearer, the unit learns nothing
 LIAR_SHARE = 0.85  # of its leaf's cost, that a false instrument is let off
@@ -95,6 +89,7 @@ PRUNING_MARGIN = 25  # nats behind the leader
 UNDISTURBED = 0.999  # the probability given to normal operation while no instrument departs
 SLICE_S = 120  # the longest stretch of readings that is averaged, and so between two verdicts
 MOST_SLICES = 26
+FIRST_SCAN_TICKS = 3  # before it, courses are too alike for a size to hide between those tried
 CLOSE_FIT = 0.35  # the misfit below which a sure name is not searched for again
 SOUND_FIT = 0.6  # below it, a violent transient's name is proven in a quarter of the time
 STRAIN = 0.8  # the misfit from which a better hypothesis is sought

@@ -177,7 +177,12 @@ def decorrelate(rows: np.ndarray, spread: Covariance, scratch: np.ndarray) -> No
     for k in range(still, slices):
         for i in range(count):
             rows[k, i] -= moved[i]
-        given = spread.weights[k], spread.noise[k], spread.modes[k - still], spread.mode_shrinks[k - still]
+        given = (
+            spread.weights[k],
+            spread.noise[k],
+            spread.modes[k - still],
+            spread.mode_shrinks[k - still],
+        )
         motion.follow(rows[k], *given, steps, scratch[2])
         for i in range(count):
             moved[i] += steps[i]

@@ -45,6 +45,7 @@ class Faults(NamedTuple):
 class Network:
     def __init__(self, plant: Plant, tables: dict[str, np.ndarray], normal: Normal) -> None:
         self.normal, self.believed = normal, plant.believed
+        self.label_count = len(plant.labels)
         family, self.sizes = tables["family"], tables["size"]
         gaps = tables.get("size_gap", np.zeros(len(family)))
         self._by_fault = np.column_stack([self.sizes, tables["size_step"], gaps]).tolist()

@@ -1,7 +1,8 @@
 """The posterior over a transient's hypotheses, at one moment."""
 
 import math
-from collections.abc import Collection, Iterable
+import struct
+from collections.abc import Callable, Collection, Iterable
 from operator import attrgetter
 
 import numpy as np
@@ -19,6 +20,7 @@ HELD, MOVING = range(len(tuning.HELD)), range(len(tuning.HELD), len(VARIANTS))
 NO_FAULT = Candidate((), TWIN, [0.0], [0.0], 0.0)
 NO_PLACES, NO_ONSETS = np.empty((0, 0)), np.empty(0)
 Z_90 = 1.645
+ROWS = [struct.Struct(f"{2 + n}d{8 * (2 - n)}x{1 + 2 * n}d{16 * (2 - n)}x").pack for n in range(3)]
 
 Trial = tuple[Candidate, int]  # a hypothesis, and the variant to try it on
 
@@ -32,14 +34,15 @@ class Posterior:
         transient: Transient,
         seen: Evidence,
         scatter: np.ndarray,
-        tree_odds: list[float],
+        tags: Callable[[], list[float]],
     ) -> None:
-        """`tree_odds` is the trees' evidence by label."""
+        """`tags` gives the trees' probabilities."""
         self.network, self.transient, self.seen = network, transient, seen
-        self.scatter, self.tree_odds = scatter, tree_odds
+        self.scatter, self._tags = scatter, tags
         self.variants = range(len(VARIANTS)) if transient.in_manoeuvre else HELD
         self.candidates = transient.candidates or [NO_FAULT]
         self._lender = self.leader  # all hypotheses take the error of its course
+        self._former_labels = self.labels(self.leader)
         self._judged: tuple[Candidate, Candidate, Fit] | None = None
 
     @property
@@ -123,7 +126,7 @@ class Posterior:
     def probabilities(self) -> list[float]:
         """That each label is present. A hypothesis counts once, on its best variant."""
         best = {each.families: each for each in reversed(self.candidates)}
-        present, total = [0.0] * len(self.tree_odds), 0.0
+        present, total = [0.0] * self.network.label_count, 0.0
         for candidate in best.values():
             weight = math.exp(candidate.score - self.leader.score)
             total += weight
@@ -184,33 +187,29 @@ class Posterior:
         """From where each stands, or from the best of its `places` and the `onsets`."""
         if not trials:
             return []
-        known = [self.network.faults(candidate.families) for candidate, _ in trials]
-        trials = [
-            (candidate, min(variant, SIMILAR) if faults.settles else variant)
-            for (candidate, variant), faults in zip(trials, known, strict=True)
-        ]
-        rows, found = fitting.fit(*self._given(trials), places, onsets).tolist(), []
-        for (candidate, variant), faults, row in zip(trials, known, rows, strict=True):
-            size, odds = (
-                len(candidate.parameters),
-                max(map(self.tree_odds.__getitem__, faults.labels or [0])),
-            )
-            score = row[SCORE] + odds + faults.log_prior + VARIANTS[variant].odds
-            parameters, variances = (
-                row[PARAMETERS : PARAMETERS + size],
-                row[VARIANCES : VARIANCES + size],
-            )
-            found.append(Candidate(candidate.families, variant, parameters, variances, score))
+        known, found = self.network.faults, []
+        trials = [(c, min(v, SIMILAR) if known(c.families).settles else v) for c, v in trials]
+        rows = fitting.fit(*self._given(trials), places, onsets).tolist()
+        for (candidate, variant), row in zip(trials, rows, strict=True):
+            size, (labels, log_prior, _) = len(candidate.parameters), known(candidate.families)
+            score = row[SCORE] + log_prior + VARIANTS[variant].odds
+            if labels != self._former_labels:
+                score += self._tree_odds(labels) - self._tree_odds(self._former_labels)
+            fitted = row[PARAMETERS : PARAMETERS + size], row[VARIANCES : VARIANCES + size]
+            found.append(Candidate(candidate.families, variant, *fitted, score))
         return found
+
+    def _tree_odds(self, labels: list[int]) -> float:
+        tags = self._tags()
+        return math.log(max([tags[label] for label in labels or [0]]) + tuning.TREE_FLOOR)
 
     def _given(self, trials: list[Trial]) -> tuple:
         """The first arguments of the functions in `fitting`."""
-        cells: list[float] = []
+        cells = b""
         for each, variant in (self._lender, 0), *trials:
-            unused = 2 - len(each.families)
-            cells += variant, 2 - unused, *each.families, *[0] * unused
-            cells += each.parameters + [0] * 2 * unused
-        hypotheses = np.array(cells, float).reshape(-1, fitting.WIDTH)
+            faults = len(each.families)
+            cells += ROWS[faults](variant, faults, *each.families, *each.parameters)
+        hypotheses = np.ndarray((1 + len(trials), fitting.WIDTH), float, cells)
         return self.network.courses, self.network.traits, self.seen, hypotheses
 
 

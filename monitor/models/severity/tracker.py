@@ -43,7 +43,7 @@ class Observation(NamedTuple):
     scatter: np.ndarray
     doubted: np.ndarray
     doubts: int  # how many those are
-    tags: list[float]  # the trees' probabilities
+    tags: Callable[[], list[float]]  # the trees' probabilities; a sure name seldom needs them
     news: bool = False  # an instrument has departed that had not before
 
 
@@ -76,7 +76,8 @@ class Tracker:
         if early and posterior.fit().latest < tuning.CLOSE_FIT:
             return Outcome.OPEN
         posterior.refit()
-        if former and former.sure and posterior.leader.families and now.tick >= transient.next_scan:
+        scans = now.tick >= max(transient.next_scan, transient.opened + tuning.FIRST_SCAN_TICKS)
+        if scans and former and former.sure and posterior.leader.families:
             posterior.scan()
             transient.next_scan = now.tick + 2 * (now.tick - transient.opened)
         fit = posterior.fit()
@@ -132,22 +133,22 @@ class Tracker:
             transient.last_normal,
             transient.opened,
         )
-        odds = [math.log(each + tuning.TREE_FLOOR) for each in now.tags]
-        return Posterior(network, transient, seen, now.scatter, odds)
+        return Posterior(network, transient, seen, now.scatter, now.tags)
 
     def _search_proposed(self, posterior: Posterior, now: Observation, sure: bool) -> None:
         """The leader's own sizes are searched again too, since a later sign can move the peak."""
         transient, labels, leader = posterior.transient, self.network.labels, posterior.leader
         # With no onset in view, size and age trade off in many peaks, so none is taken as found.
         unsure = not (sure and transient.has_baseline)
-        least = tuning.PROPOSED * max(now.tags[1:], default=0) if unsure else math.inf
+        tags = now.tags() if unsure else [0.0] * self.unknown
+        least = tuning.PROPOSED * max(tags[1:], default=0)
         held = {family for each in posterior.candidates for family in each.families}
         own = posterior.labels(leader) if len(leader.families) == 1 else []
         settled = held if leader.families and transient.has_baseline else set()
         families = [
             family
             for family in self.network.families
-            if labels[family] in own or (now.tags[labels[family]] > least and family not in settled)
+            if labels[family] in own or (tags[labels[family]] > least and family not in settled)
         ]
         if transient.verdict and not held:
             posterior.consider_no_fault()
@@ -321,7 +322,7 @@ class Tracker:
             # Little movement may be a fault's beginning, which a moving normal would swallow.
             slight = moving and np.count_nonzero(moved) < tuning.MOVERS
             plausible = sum(verdict.probabilities[1:-1]) > math.exp(-tuning.PLAUSIBLE)
-            plausible |= now.tags[0] < 0.5 and transient.has_baseline
+            plausible |= now.tags()[0] < 0.5 and transient.has_baseline
             watched_s = (now.tick - transient.last_normal) * period_s
             if watched_s < (
                 tuning.PATIENCE_S if plausible else slight * tuning.LEARNING.settling_s

@@ -7,7 +7,7 @@ probabilities enter it as virtual evidence. A lost instrument is a missing value
 split has learnt a side.
 """
 
-import numpy as np
+from collections.abc import Callable
 
 from monitor.bundle import Bundle
 from monitor.models.windows import Features
@@ -18,8 +18,19 @@ class Trees:
         self.model = bundle.model("tagger") if bundle.has("tagger") else None
         self.labels = len(bundle.plant.labels)
 
-    def __call__(self, features: Features, rows: list[int]) -> np.ndarray:
+    def __call__(self, features: Features, rows: list[int]) -> list[list[float]]:
         """Those rows x labels, with normal operation first. With no trees, all are alike."""
         if not (self.model and rows):
-            return np.full((len(rows), self.labels), 1 / self.labels)
-        return self.model(Features(*(each[rows] for each in features)).table)[0].astype(float)
+            return [[1 / self.labels] * self.labels] * len(rows)
+        return self.model(Features(*(each[rows] for each in features)).table)[0].tolist()
+
+    def on_demand(self, features: Features, likely: list[int]) -> Callable[[int], list[float]]:
+        """Any row's. Those that are `likely` to be asked for go together, which costs less."""
+        known = dict(zip(likely, self(features, likely), strict=True))
+
+        def tags(row: int) -> list[float]:
+            if row not in known:
+                [known[row]] = self(features, [row])
+            return known[row]
+
+        return tags
