@@ -1,7 +1,7 @@
 """Turns a batch's findings into messages."""
 
 from collections.abc import Iterator
-from itertools import compress, islice, repeat, starmap
+from itertools import compress, islice, repeat
 
 import numpy as np
 
@@ -48,7 +48,9 @@ class Assessor:
         # Values are given to their noise's first digit, or finer.
         finest = plant.noise * np.where(plant.relative, plant.stops[0], 1)
         self.precision = 10 ** np.maximum(np.ceil(-np.log10(finest / 3)), 0)
-        self._band_precision = self.precision[plant.forecast_columns, None]
+        self._band_precision = np.tile(self.precision[plant.forecast_columns], 3).repeat(
+            len(plant.forecast.horizons_s)
+        )
         self.horizons = [int(h) if h == int(h) else h for h in plant.forecast.horizons_s]
 
     def __call__(self, found: Findings, ruled: Rulings, announced: Announced) -> list[Draft]:
@@ -99,7 +101,9 @@ class Assessor:
         if not found.outlook:
             return list(zip(assessments, np.empty((count, 0)), strict=True))
         self._add_prognoses(assessments, found, ruled)
-        bands = np.rint(found.outlook.bands * self._band_precision) / self._band_precision
+        bands = found.outlook.bands.reshape(count, -1) * self._band_precision
+        np.rint(bands, out=bands)
+        bands /= self._band_precision
         return list(zip(assessments, bands.reshape(count, -1, len(horizons)), strict=True))
 
     def finished(self, assessment: Assessment, bands: np.ndarray) -> Assessment:
@@ -112,10 +116,11 @@ class Assessor:
         if found.inferred is None:
             yield from ({} for _ in found.blind)
             return
-        for bands, blind in zip(_rounded(found.inferred, 10), found.blind.tolist(), strict=True):
-            yield (
-                {} if blind else dict(zip(self._quantities, starmap(Estimate, bands), strict=True))
-            )
+        numbers = iter(_rounded(found.inferred.ravel(), 10))
+        estimates = map(Estimate, numbers, numbers, numbers)
+        for blind in found.blind.tolist():
+            own = dict(zip(self._quantities, estimates))  # noqa: B905 (each takes its share)
+            yield {} if blind else own
 
     def _calibrations(self, found: Findings) -> Iterator[Calibration | None]:
         if found.learnt is None:

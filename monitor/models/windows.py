@@ -100,10 +100,10 @@ def _pool(tape: np.ndarray, ends: np.ndarray, levels: np.ndarray) -> tuple[np.nd
             for i in range(count):
                 sums[i], counts[i] = zero, zero
             for lag in range(EDGES[block], EDGES[block + 1]):
-                readings = tape[ends[row] - lag]
+                at = ends[row] - lag
                 for i in range(count):
-                    present = readings[i] == readings[i]
-                    sums[i] += readings[i] - level[i] if present else zero
+                    present = tape[at, i] == tape[at, i]
+                    sums[i] += tape[at, i] - level[i] if present else zero
                     counts[i] += one if present else zero
             recent = one if block < FRESH else zero
             for i in range(count):  # an empty block repeats the one before it

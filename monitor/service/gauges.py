@@ -35,7 +35,7 @@ class Exposed(Struct, gc=False):
     alerts: dict[str, Alert]
     run: str | None = None
     assessment: bytes = b""
-    readings: bytes = b""
+    readings: dict[str, float | None] | None = None
     learnt: bytes = b""  # from the run's latest assessment that had it
 
     def urgency(self) -> int:
@@ -49,7 +49,7 @@ class UnitGauges:
 
     def update(self, snapshot: Snapshot, result: Assessment, encoded: bytes, now: float) -> None:
         state = self.states.get(snapshot.unit) or self.add(snapshot.unit, now)
-        state.assessed_at, state.assessment, state.readings = now, encoded, _pack(snapshot.values)
+        state.assessed_at, state.assessment, state.readings = now, encoded, snapshot.values
         if state.run != result.run:
             state.run, state.learnt = result.run, b""
         if result.calibration and result.calibration.instruments:
@@ -68,7 +68,7 @@ class UnitGauges:
             return
         state.alerts[alert.id] = alert
         if alert.kind == "feed" and alert.subject in silence.SUBJECTS:
-            state.assessment = state.readings = b""  # it must not go on looking healthy
+            state.assessment, state.readings = b"", None  # it must not go on looking healthy
 
     def forget(self, unit: str) -> None:
         self.states.pop(unit, None)
@@ -91,7 +91,7 @@ class UnitGauges:
             state = states[unit]
             with suppress(msgspec.DecodeError):
                 detailed[unit] = _whole(state.assessment)
-            readings[unit] = self._read(state.readings)
+            readings[unit] = self._read(state.readings or {})
             learnt[unit] = _learnt(state.learnt) if state.learnt else {}
             yield ""
         yield from _text(OF_STATE, states, UNITS_A_PIECE)
@@ -100,8 +100,7 @@ class UnitGauges:
         yield from _text(series.OF_READINGS, readings, 1)
         yield from _text(series.OF_LEARNT, learnt, 1)
 
-    def _read(self, packed: bytes) -> dict[str, float]:
-        values = msgspec.msgpack.decode(packed)
+    def _read(self, values: dict[str, float | None]) -> dict[str, float]:
         sent = ((tag, values.get(tag)) for tag in self._tags)
         return {tag: value for tag, value in sent if value is not None and math.isfinite(value)}
 

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from monitor.engine import Engine
 from monitor.kafka.batches import Record
@@ -21,7 +23,7 @@ SURVEY_S = 1  # a full worker looks for units that can give way this often at mo
 log = logging.getLogger(__name__)
 
 
-class Entry(NamedTuple):
+class Entry(Struct, gc=False):
     ledger: "Ledger"
     record: Record
     snapshot: Snapshot

@@ -21,7 +21,7 @@ from monitor.service.room import Room
 BATCH = 1000  # records that are assessed together
 # A fetch, an engine call and a send cost as much as twenty snapshots, so live ones share them.
 # This is the least time between two fetches, and the most that it delays a snapshot.
-PACE_S = 0.03
+PACE_S = 0.035
 BREATH_S = 0.002  # between the batches of a backlog, for commits and heartbeats
 TICK_S = 1
 STORES_S = 120  # how long other partitions' checkpoints are kept, for units that move from there

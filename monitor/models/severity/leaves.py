@@ -201,9 +201,8 @@ def project(rows: np.ndarray, kept: np.ndarray, spread: Covariance, sums: np.nda
         sums[0, i] = sums[1, i] = 0
     for k in range(slices):
         for i in range(count):
-            rows[k, i] = z = rows[k, i] * (
-                kept[k, i] * spread.weights[k, i] if held else np.float32(1)
-            )
+            z = rows[k, i] * (kept[k, i] * spread.weights[k, i] if held else np.float32(1))
+            rows[k, i] = z
             sums[0, i] += z * spread.shared[0, k, i]
             sums[1, i] += z * spread.shared[1, k, i]
 

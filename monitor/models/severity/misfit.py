@@ -62,7 +62,7 @@ def judge(
 def _bounds(
     courses: Courses, seen: Evidence, families: np.ndarray, parameters: np.ndarray
 ) -> np.ndarray:
-    """The changes expected of a plant that is slower and later, as fitted, and faster and earlier."""
+    """The changes on a plant that is slower and later, as fitted, and faster and earlier."""
     slices, count = seen.changes.shape
     bounds, shifted = np.empty((3, slices, count), "f4"), np.empty(len(parameters))
     base = np.empty(count, "f4")
