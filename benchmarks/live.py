@@ -129,12 +129,16 @@ async def measure(rig: Rig) -> Table:
     )
 
 
+def _bytes(rig: Rig, connection: Connection, topic: str) -> int:
+    logs = rig.folder.glob(f"kafka/**/{connection.topic(topic)}-*/*.log")
+    return sum(each.stat().st_size for each in logs)
+
+
 async def _stored(rig: Rig, connection: Connection, topic: str) -> float:
     """Bytes a record in the broker's files. A checkpoint's share includes the commits."""
-    logs = rig.folder.glob(f"kafka/**/{connection.topic(topic)}-*/*.log")
     records = traffic.records_of(connection, topic, committed=False)
     units = [not each.key.startswith(PROGRESS_KEY) async for each in records]
-    return sum(each.stat().st_size for each in logs) / max(sum(units), 1)
+    return _bytes(rig, connection, topic) / max(sum(units), 1)
 
 
 async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[str, float]:
@@ -148,7 +152,9 @@ async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[s
             scraping = asyncio.create_task(seen.scrape())
             await topics.put_through(fleet.records(range(BACKLOG.stop)), [worker.process])
             records, spent = fleet.records(live), cpu_s(worker.process)
+            written = _bytes(rig, connection, "assessments")
             trips = await seen.play(records, periods * period_s)
+            written = _bytes(rig, connection, "assessments") - written
             live_s = cpu_s(worker.process) - spent
             bursts = [
                 delay_ms(await seen.play(fleet.records(range(tick, tick + 1)), 0), 100)
@@ -175,6 +181,7 @@ async def watch(rig: Rig, fleet: Fleet, periods: int, period_s: float) -> dict[s
         "Bytes a snapshot": float(np.mean([len(value or b"") for _, value in records])),
         **{f"Bytes of each {name}": size for name, size in seen.sizes.items()},
         **{f"Bytes of each on the broker, {name}": size for name, size in stored.items()},
+        "The same, of the live assessments alone": written / len(trips),
         "Memory at most, MB": max(seen.memory_mb),
     }
 

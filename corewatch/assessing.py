@@ -18,6 +18,7 @@ from corewatch.processes import outputs
 from corewatch.timeline import timeline
 from monitor.batching import batched
 from monitor.engine import Engine
+from monitor.engine.forecasts import Form
 from monitor.errors import InputError
 from monitor.messages import Assessment
 from monitor.plant import Plant
@@ -80,8 +81,8 @@ def _write(task: Task, engine: Engine, files: Files) -> int:
                 refused.append(path)
                 print(f"corewatch: {error}", file=sys.stderr)
 
-    pieces = offline.assess(engine.fresh(), usable(), forecasts=task.format != "table")
-    WRITERS[task.format](pieces, engine.plant)
+    write, forecasts = WRITERS[task.format]
+    write(offline.assess(engine.fresh(), usable(), forecasts), engine.plant)
     return len(refused)
 
 
@@ -101,4 +102,8 @@ def _csv(pieces: Iterable[list[Assessment]], plant: Plant) -> None:
         sys.stdout.buffer.write(to_csv(frame, header=number == 0).encode())
 
 
-WRITERS = {"table": _table, "jsonl": _jsonl, "csv": _csv}
+WRITERS: dict[str, tuple[Callable[..., None], Form]] = {
+    "table": (_table, "none"),
+    "jsonl": (_jsonl, "json"),
+    "csv": (_csv, "lists"),
+}

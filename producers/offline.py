@@ -7,6 +7,7 @@ from itertools import chain
 
 from monitor.batching import batched
 from monitor.engine import Engine
+from monitor.engine.forecasts import Form
 from monitor.messages import Assessment
 from producers.files.recordings import Recording, snapshots
 
@@ -14,7 +15,7 @@ BATCH = 8192  # some 20 runs, which share the cost of each tick
 
 
 def assess(
-    engine: Engine, runs: Iterable[Iterable[Recording]], forecasts: bool = True
+    engine: Engine, runs: Iterable[Iterable[Recording]], forecasts: Form = "lists"
 ) -> Iterator[list[Assessment]]:
     """The runs' assessments in pieces, one run after another. A run is one unit's chunks."""
     feed = chain.from_iterable(snapshots(run, engine.plant) for run in runs)

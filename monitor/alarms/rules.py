@@ -145,7 +145,7 @@ def run_apart(program: np.ndarray, values: np.ndarray, held: int) -> np.ndarray:
     """The same for rows that nothing doubts, each with no past."""
     rows = len(values)
     sound, timers = np.zeros(values.shape, np.bool_), np.full((rows, held), np.nan)
-    return run(program, values, sound, np.arange(rows), np.zeros(rows), timers, np.int64(0))
+    return run(program, values, sound, np.arange(rows), np.zeros(rows), timers, 0)
 
 
 @exact

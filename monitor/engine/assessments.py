@@ -10,6 +10,7 @@ from monitor.alarms.rulebook import Rulebook, Rulings
 from monitor.alarms.scenarios import leading_signs
 from monitor.alarms.status import Statuses
 from monitor.engine.findings import Findings
+from monitor.engine.forecasts import Draft, Forecasts
 from monitor.messages import (
     NORMAL,
     UNKNOWN,
@@ -34,8 +35,6 @@ RANKED = 3
 EXPECTED = 0.05  # the least probability at which an event is reported
 CALIBRATION_EVERY_S = 600
 
-Draft = tuple[Assessment, np.ndarray]  # with an empty forecast, and the bands that will fill it
-
 
 class Assessor:
     def __init__(self, book: Rulebook) -> None:
@@ -48,13 +47,10 @@ class Assessor:
         # Values are given to their noise's first digit, or finer.
         finest = plant.noise * np.where(plant.relative, plant.stops[0], 1)
         self.precision = 10 ** np.maximum(np.ceil(-np.log10(finest / 3)), 0)
-        self._band_precision = np.tile(self.precision[plant.forecast_columns], 3).repeat(
-            len(plant.forecast.horizons_s)
-        )
-        self.horizons = [int(h) if h == int(h) else h for h in plant.forecast.horizons_s]
+        self.forecasts = Forecasts(plant, self.precision)
 
     def __call__(self, found: Findings, ruled: Rulings, announced: Announced) -> list[Draft]:
-        count, horizons = len(found.states), self.horizons if found.outlook else []
+        count, horizons = len(found.states), self.forecasts.horizons if found.outlook else []
         truths, width = ruled.truths.tobytes(), ruled.truths.shape[2]
         rows = zip(
             found.batch.arrivals,
@@ -101,16 +97,7 @@ class Assessor:
         if not found.outlook:
             return list(zip(assessments, np.empty((count, 0)), strict=True))
         self._add_prognoses(assessments, found, ruled)
-        bands = found.outlook.bands.reshape(count, -1) * self._band_precision
-        np.rint(bands, out=bands)
-        bands /= self._band_precision
-        return list(zip(assessments, bands.reshape(count, -1, len(horizons)), strict=True))
-
-    def finished(self, assessment: Assessment, bands: np.ndarray) -> Assessment:
-        forecast, tags, series = assessment.forecast, self.plant.forecast.tags, iter(bands.tolist())
-        for table in forecast.median, forecast.low, forecast.high:
-            table.update(zip(tags, series))  # noqa: B905 (each takes its share of the series)
-        return assessment
+        return list(zip(assessments, self.forecasts.rounded(found.outlook.bands), strict=True))
 
     def _inferred(self, found: Findings) -> Iterator[dict[str, Estimate]]:
         if found.inferred is None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from cramjam import DecompressionError
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -79,7 +80,7 @@ class Checkpoints:
                 return self._watch(msgspec.msgpack.decode(sealed.body, type=Saved), version)
             if version == 1:
                 return self._watch(_from_format_1(sealed.body, self._alarms), version)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, DecompressionError) as error:
             raise InputError(f"not a checkpoint: {error}") from error
         raise InputError(f"expected checkpoint format 1 or {FORMAT}, got {version}")
 

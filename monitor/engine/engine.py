@@ -17,12 +17,12 @@ from monitor.alarms.rulebook import Rulebook
 from monitor.alarms.scenarios import scenario_text
 from monitor.alarms.texts import Texts
 from monitor.alarms.timers import Timers
-from monitor.batching import batched
 from monitor.bundle import Bundle
-from monitor.engine.assessments import Assessor, Draft
+from monitor.engine.assessments import Assessor
 from monitor.engine.batch import Arrival, Batch
 from monitor.engine.checkpoint import Checkpoints
 from monitor.engine.findings import Findings
+from monitor.engine.forecasts import Draft, Form
 from monitor.engine.model_state import ModelStates
 from monitor.engine.models import Models, NoModels
 from monitor.engine.unit import Unit, blank_state
@@ -73,7 +73,7 @@ class Engine:
         values = dict(zip(self.plant.tags[1:], middle[1:].tolist(), strict=True))
         snapshots = [Snapshot("", self.plant.period_s * tick, values) for tick in range(3)]
         for batch in snapshots[:1], snapshots:  # one row and several are laid out differently
-            self.fresh(lambda *_: None).assess(batch)
+            list(self.fresh(lambda *_: None).pieces(batch, "json"))
 
     @property
     def units(self) -> Collection[str]:
@@ -90,12 +90,11 @@ class Engine:
         return list(chain.from_iterable(self.pieces(snapshots)))
 
     def pieces(
-        self, snapshots: Sequence[Snapshot], forecasts: bool = True
+        self, snapshots: Sequence[Snapshot], forecasts: Form = "lists"
     ) -> Iterator[list[Assessment | SetAside]]:
         """The same in pieces. All snapshots are applied now, but forecasts are spelt out as taken.
 
-        They are four fifths of an assessment, so a taker that drops each piece stays in the cache.
-        One that has no use for them can leave them empty.
+        So a taker that drops each piece stays in the cache.
         """
         self._units.feed_alerts = []
         results: Results = [SetAside.FAILED] * len(snapshots)
@@ -115,10 +114,13 @@ class Engine:
                 self._isolating(chunk, results, self._on_failure)
             else:
                 self._assess(chunk, results)
-        results.reverse()
-        ordered = (results.pop() for _ in snapshots)
-        finish = self._assessor.finished if forecasts else lambda assessment, _: assessment
-        return batched((finish(*x) if isinstance(x, tuple) else x for x in ordered), PIECE)
+        return self._finished(results, forecasts)
+
+    def _finished(self, results: Results, form: Form) -> Iterator[list[Assessment | SetAside]]:
+        while piece := results[:PIECE]:
+            del results[:PIECE]
+            self._assessor.forecasts.fill([x for x in piece if isinstance(x, tuple)], form)
+            yield [each[0] if isinstance(each, tuple) else each for each in piece]
 
     def standing(self, unit: str) -> list[Alert]:
         return self._units.live[unit].alerts if unit in self.units else []

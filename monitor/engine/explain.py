@@ -69,7 +69,7 @@ def explain(
     moment = Moment(bundle)
     last = None
     for batch in batched(snapshots, ROWS):
-        for piece in moment.pieces(batch, forecasts=False):
+        for piece in moment.pieces(batch, forecasts="none"):
             last = next((each for each in reversed(piece) if isinstance(each, Assessment)), last)
     if last is None:
         raise InputError("there is no snapshot to explain")

@@ -1,8 +1,8 @@
 """The models' part of a checkpoint. It opens under another bundle too."""
 
-import zlib
 from typing import Any
 
+import cramjam
 import msgspec
 import numpy as np
 from msgspec import Struct
@@ -98,11 +98,11 @@ class ModelStates:
 
 def _squeezed(data: bytes) -> bytes:
     """Like bytes of all the four-byte numbers are put side by side, where they compress well."""
-    return zlib.compress(np.frombuffer(data, np.uint8).reshape(-1, 4).T.tobytes(), 1)
+    return bytes(cramjam.zstd.compress(np.frombuffer(data, np.uint8).reshape(-1, 4).T.tobytes(), 1))
 
 
 def _unsqueezed(data: bytes) -> bytes:
-    return np.frombuffer(zlib.decompress(data), np.uint8).reshape(4, -1).T.tobytes()
+    return np.frombuffer(bytes(cramjam.zstd.decompress(data)), np.uint8).reshape(4, -1).T.tobytes()
 
 
 def _from_array(array: np.ndarray | np.generic) -> Any:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.bundle import Bundle
-from monitor.engine.assessments import Draft
 from monitor.engine.diagnosis import Diagnosis
 from monitor.engine.engine import Engine
 from monitor.engine.findings import Findings
+from monitor.engine.forecasts import Draft
 from monitor.engine.shapley import Game
 from monitor.models import tuning, validation
 from monitor.models.calibration import scatter

@@ -29,7 +29,7 @@ def factorise(
         for i in range(len(weights)):
             square += vectors[mode, i] * vectors[mode, i]
         shrinks[mode] = 1 / (square + math.sqrt(square))
-        whole, steady = whole * square, steady * (square + 3) / 4
+        whole, steady = whole * float(square), steady * (float(square) + 3) / 4
         for later in range(mode + 1, len(modes)):
             _shrink(vectors[later], vectors[mode], shrinks[mode])
     return math.log(whole) - STEADINESS * math.log(steady)

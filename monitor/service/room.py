@@ -57,7 +57,7 @@ class Room:
                 groups.setdefault(ledger.engine_of(entry.snapshot.unit), []).append(entry)
         for engine, entries in groups.items():
             waiting = iter(entries)
-            for results in engine.pieces([each.snapshot for each in entries]):
+            for results in engine.pieces([each.snapshot for each in entries], "json"):
                 piece = list(islice(waiting, len(results)))
                 encoded = self.metrics.observe([each.snapshot for each in piece], results)
                 for entry, result, data in zip(piece, results, encoded, strict=True):

@@ -9,12 +9,13 @@ from export.training.reference import network_of, posterior
 from monitor.engine import Engine
 from monitor.models import tuning
 from monitor.models.severity import fitting, leaves
+from monitor.models.severity.network import trace
 from producers.simulation.drills import drill
 
 pytestmark = pytest.mark.long
 
 TICKS, ONSETS = np.array([29.0, 31, 32, 36, 42]), np.array([28, 29.5, 30, 30.75])
-GAIN, BASELINE = 0.1, 0.4
+GAIN, LAG, BASELINE = tuning.SIMILAR.gain, tuning.SIMILAR.lag, 0.4
 
 
 @pytest.fixture(scope="module")
@@ -33,32 +34,36 @@ def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lo
     levels = plant.to_levels(drill(bundle, scenario, rng.uniform(2, 90), seed=seed)).astype("f4")
     present, start = rng.random(len(plant.tags)) > lost, levels[:30].mean(axis=0)
     changes, zeros = levels[TICKS.astype(int)] - start, np.zeros_like(start)
-    noise, error = np.ones_like(changes), (1 + (changes / 3) ** 2).astype("f4")
+    noise = (2 + (changes / 3) ** 2).astype("f4")
     seen = leaves.Evidence(
         TICKS, changes * present, np.where(present, noise, np.float32("inf")),
-        network.stops - start, zeros, start, True,
+        network.stops - start, zeros, start, zeros + BASELINE, zeros, True, 0, 0,
     )  # fmt: skip
-    motion = 0.0, 0, network.normal.modes, network.normal.leftover
-    spread = leaves.covariance(
-        seen, error, zeros + BASELINE, GAIN, 0.0, zeros, zeros, *motion, float(tuning.DEGREES)
-    )
-    faults = [(f, place) for f in network.families for place in network.tried[f]]
+    traits = network.traits._replace(growth=zeros)
+    faults = [(f, place) for f in network.families for place in network.tried[f] if place == place]
     labels = np.array([network.labels[family] - 1 for family, _ in faults])
     prior = rng.dirichlet(np.ones(labels.max() + 1))
 
-    fast = np.empty((len(faults), len(ONSETS)))
-    expected = np.empty((*fast.shape, *changes.shape), "f4")
-    for n, k in np.ndindex(fast.shape):
-        hypothesis = np.array(faults[n][:1]), np.array([0, faults[n][1], ONSETS[k]])
-        expected[n, k] = fitting.expected(courses, seen, *hypothesis)
-        fast[n, k] = fitting.weigh(courses, seen, spread, *hypothesis)[0]
-    fast = np.exp(fast - fast.max()) * (prior / np.bincount(labels))[labels, None]
+    hypotheses, shape = np.zeros((1 + len(faults) * len(ONSETS), fitting.WIDTH)), (len(faults), -1)
+    hypotheses[1:, :7] = [
+        (leaves.SIMILAR, 1, family, 0, 0, place, onset)
+        for family, place in faults
+        for onset in ONSETS
+    ]
+    fast = -fitting.costs(courses, traits, seen, hypotheses).sum(axis=1).reshape(shape)
+    expected = np.empty((fast.size, 1, *changes.shape), "f4")
+    for hypothesis, out in zip(hypotheses[1:], expected, strict=True):
+        trace(courses, courses.means, *fitting.parts(hypothesis), TICKS, out, False)
+    expected = expected.reshape(*fast.shape, *changes.shape).clip(*seen.stops)
+    fast = np.exp((fast - fast.max()) / tuning.TEMPER) * (prior / np.bincount(labels))[labels, None]
 
     excess = changes**2 - 9 * (noise + BASELINE**2)
-    plain = GAIN * np.where(excess > 0, excess / changes, 0).astype(float)
+    plain = np.where(excess > 0, excess / changes, 0).astype(float)
+    rates = LAG * np.abs(np.diff(plain, axis=0)) / np.diff(TICKS)[:, None]
+    slips = np.maximum(np.vstack([zeros, rates]), np.vstack([rates, zeros]) / 2)
     covariances = [
-        np.diag(1 + own + (y / 5) ** 2) + BASELINE**2 + np.outer(y, y)
-        for own, y in zip(error.T, plain.T, strict=True)
+        np.diag(own + (y / 5) ** 2) + BASELINE**2 + np.outer(y, y)
+        for own, y in zip((noise + slips**2).T, GAIN * plain.T, strict=True)
     ]
     slow = posterior(network_of(labels, prior, changes - expected, np.array(covariances)), present)
     assert np.abs(fast / fast.sum() - slow).max() < 1e-4

@@ -12,7 +12,7 @@ from monitor.models.severity import fitting
 from monitor.models.severity.fitting import PARAMETERS, SCORE, VARIANCES
 from monitor.models.severity.leaves import SIMILAR, TWIN, VARIANTS, Evidence
 from monitor.models.severity.misfit import Fit, judge
-from monitor.models.severity.network import Network
+from monitor.models.severity.network import Courses, Network, Traits
 from monitor.models.severity.transient import Candidate, Transient
 from monitor.models.verdict import Finding
 
@@ -203,7 +203,7 @@ class Posterior:
         tags = self._tags()
         return math.log(max([tags[label] for label in labels or [0]]) + tuning.TREE_FLOOR)
 
-    def _given(self, trials: list[Trial]) -> tuple:
+    def _given(self, trials: list[Trial]) -> tuple[Courses, Traits, Evidence, np.ndarray]:
         """The first arguments of the functions in `fitting`."""
         cells = b""
         for each, variant in (self._lender, 0), *trials:
