@@ -11,7 +11,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import commands, history, live, models, throughput
+from benchmarks import bridge, commands, history, live, models, throughput
 from benchmarks.fleet import Library
 from benchmarks.rig import Rig, Table
 from monitor.bundle import load_bundle
@@ -24,6 +24,7 @@ PARTS = {
     "live": live.measure,
     "commands": commands.measure,
     "history": history.measure,
+    "bridge": bridge.measure,
     "page": commands.page,
 }
 COMPARED = {"models", "live", "commands"}

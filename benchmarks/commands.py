@@ -45,7 +45,10 @@ def _cases(rig: Rig) -> dict[str, list[object]]:
         normal = rig.folder / f"{rows}.csv"
         pl.read_csv(week, n_rows=rig.scaled(rows)).write_csv(normal)
         cases[f"learn, {name}"] = [*run, "learn", normal, "--out", rig.folder / "bundle"]
-    return cases | {f"assess, {len(files):,} recordings": [*run, "assess", *files]}
+    name = f"assess, {len(files):,} recordings"
+    cases[name] = [*run, "assess", *files]
+    cases[f"{name}, one process"] = [*cases[name], "--jobs", 1]
+    return cases
 
 
 def _week(rig: Rig, accident: Path) -> tuple[Path, float]:

@@ -75,9 +75,8 @@ class Library:
             rows = np.maximum(np.arange(rounds) - lead - rng.integers(stagger + 1), 0)
             if lead:
                 more = recording.values[np.append(rows, rows[-1] + 1 + np.arange(10))]
-                values[:, unit] = deliver(self.plant, more, lead + CALM_ROUNDS, rng).readings[
-                    :rounds
-                ]
+                delivered = deliver(self.plant, more, lead + CALM_ROUNDS, rng)
+                values[:, unit] = delivered.readings[:rounds]
             else:
                 values[:, unit] = with_noise(self.plant, recording.values[rows], rng)
         return Fleet(self.plant, values)

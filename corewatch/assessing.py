@@ -79,7 +79,7 @@ def _write(task: Task, engine: Engine, files: Files) -> int:
                 yield recordings.open_file(path, engine.plant, unit, task.hints)
             except InputError as error:  # one bad file must not cost the others
                 refused.append(path)
-                print(f"corewatch: {error}", file=sys.stderr)
+                sys.stderr.write(f"corewatch: {error}\n")  # in one piece, among other processes'
 
     write, forecasts = WRITERS[task.format]
     write(offline.assess(engine.fresh(), usable(), forecasts), engine.plant)

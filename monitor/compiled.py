@@ -1,6 +1,8 @@
 """The decorators for loops that numba compiles on first use, and then keeps on disk."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -20,7 +22,8 @@ REGROUPED = {"reassoc", "contract", "nsz"}
 
 def exact(function: Function, **options: Any) -> Function:
     loop = njit(error_model="numpy", **options)(function)
-    loop._cache = _Cache(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        loop._cache = _Cache(function)
     return cast(Function, loop)
 
 
@@ -46,7 +49,13 @@ class _Cache(FunctionCache):
         """Without first importing the whole compiler, which takes longer than all the loading."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            return self._load_overload(signature, context) or _announce()
+
+
+@cache
+def _announce() -> None:
+    if sys.stderr and sys.stderr.isatty():
+        print("corewatch: compiling, once only; it can take half a minute", file=sys.stderr)
 
 
 @cache

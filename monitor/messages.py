@@ -13,6 +13,8 @@ from msgspec.structs import replace
 FORMAT = 1
 NORMAL = "normal"
 UNKNOWN = "unknown"
+# The subjects of feed alerts.
+SILENT, SET_ASIDE, FROZEN, RIVALS, FAILED = "silent", "set-aside", "frozen", "rivals", "failed"
 MAX_TIME_S = 1e11  # 3,000 years. A time beyond it is in milliseconds, or something finer
 SYNTHETIC = "synthetic-"  # starts a drill's run or unit, so the mark is in every message
 

@@ -24,6 +24,7 @@ from monitor.errors import InputError
 from producers.simulation.delivery import DISTURBANCES, SITE
 
 FORMAT = 1
+JOINED_LATE = "joined late"  # at which a run that settles has nothing left to show
 LOST_SHARES = (0.1, 0.2, 0.35, 0.5)
 
 
@@ -78,13 +79,13 @@ def evaluate(
         makers |= {name: partial(at_a_site, disturbances=[name]) for name in DISTURBANCES}
         makers["site"] = partial(at_a_site, disturbances=SITE)
     makers["one lying instrument"] = lambda run: trials.with_liar(plant, plain(run), rng)
-    makers["joined late"] = lambda run: trials.joined_late(plain(run), rng)
+    makers[JOINED_LATE] = lambda run: trials.joined_late(plain(run), rng)
 
     lasting = [run for run in runs if not trials.settles(plant, run)] or runs
     first: list[Trial] = []
     conditions, each_run = {}, {}
     for name in tracked(list(makers), "Conditions"):
-        own = lasting if name == "joined late" else runs
+        own = lasting if name == JOINED_LATE else runs
         tried = trials.assessed(engine, list(map(makers[name], own)))
         first, conditions[name] = first or tried, diagnosis.scores(tried, plant.period_s)
         each_run[name] = [diagnosis.run_scores(trial, plant.period_s) for trial in tried]

@@ -12,14 +12,18 @@ from monitor.site import Site
 # AGREEING is still suspect, but no longer contradicted. WORSE would mean a worse plant.
 SOUND, AGREEING, LOST, DOUBTED, WORSE = range(5)
 AGREEMENT = 5  # deviations from what the other instruments imply
+# So many times its range past an end stop is no reading. A range that was drafted from normal
+# operation is no real one, and an accident may leave it far behind.
+BEYOND_REAL, BEYOND_DRAFTED = 1, 10_000
 
 
 class Doubts:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, drafted: bool) -> None:
         plant = self.plant = site.plant
         low, high = plant.to_levels(plant.stops)
-        with np.errstate(over="ignore"):  # past a stop by more than the whole range is no reading
-            self._readable = plant.from_levels(np.array([2 * low - high, 2 * high - low]))
+        beyond = (high - low) * (BEYOND_DRAFTED if drafted else BEYOND_REAL)
+        with np.errstate(over="ignore"):
+            self._readable = plant.from_levels(np.array([low - beyond, high + beyond]))
         self._worse = np.array([[tag in each for tag in plant.tags] for each in site.worse])
 
     def __call__(self, found: Findings) -> tuple[np.ndarray, np.ndarray]:

@@ -1,10 +1,8 @@
 """The feed alerts that need no wall clock. The service adds the one for silence."""
 
 from monitor.engine.readings import FROZEN_S
-from monitor.messages import Alert, Priority, Snapshot, alert_id
+from monitor.messages import FAILED, FROZEN, RIVALS, Alert, Priority, Snapshot, alert_id
 from monitor.wording import duration
-
-FROZEN, RIVALS, FAILED = "frozen", "rivals", "failed"
 
 _TEXTS: dict[str, tuple[Priority, str]] = {
     FROZEN: (

@@ -32,7 +32,8 @@ class Rulings(NamedTuple):
 class Rulebook:
     def __init__(self, site: Site, timers: Timers, models: list[str]) -> None:
         plant = self.plant = site.plant
-        self.site, self.names, self._doubts = site, barrier_names(plant), Doubts(site)
+        self.site, self.names = site, barrier_names(plant)
+        self._doubts = Doubts(site, drafted="detection" in models)
         faults = len(plant.tags) + len(plant.inferred)
         known = {*range(len(plant.tags), faults)} if "inference" in models else set()
         if {"network", "naming"} & {*models}:

@@ -15,6 +15,8 @@ from monitor.board.prospects import LIKELY, Countdown, past_events, time_left
 from monitor.board.runs import RunView
 from monitor.board.units import UnitView
 from monitor.messages import (
+    FROZEN,
+    SILENT,
     UNKNOWN,
     URGENCY,
     Assessment,
@@ -28,7 +30,7 @@ from monitor.reports.wording import CHALLENGE, blemish, diagnosis, is_quiet
 from monitor.wording import faults_of
 
 LISTED_ALARMS = 40
-BLINDING = ("silent", "frozen")  # the feed alarms under which the data is not current
+BLINDING = SILENT, FROZEN  # the feed alarms under which the data is not current
 UNASSESSED = "Snapshots have arrived, but no worker has assessed them."
 
 Feed = Literal["live", "stale", "ended"]
@@ -199,7 +201,7 @@ def _headline(summary: Summary, run: RunView, alarms: list[Entry], as_trainee: b
         return process[0].title
     if summary.feed == "stale" and summary.obstacle:
         return "Not being assessed" if summary.unassessed else "Snapshots set aside"
-    if feed := [entry for entry in stand if entry.kind == "feed" and entry.subject != "silent"]:
+    if feed := [entry for entry in stand if entry.kind == "feed" and entry.subject != SILENT]:
         return feed[0].title
     if said is None or summary.feed == "stale":
         return "No fresh data" if said else "No assessment"

@@ -59,10 +59,10 @@ class Diagnosis:
 
         found = Findings.of(batch, states, blind, verdicts, len(plant.labels))
         found.scores, found.learnt, found.features = scores, learnt, Features(*features)
-        found.normal, scatter = learnt[:, NORMAL], calibration.scatter(learnt)
+        found.normal, scatter = learnt[:, NORMAL].copy(), calibration.scatter(learnt)
         found.changes = calibration.changes(levels, found.normal, scatter, states)
         mismatch = np.array([each.mismatch if each else 0 for each in verdicts], float)
-        found.quirks = Quirks(learnt[:, OFFSET], scatter, mismatch)
+        found.quirks = Quirks(learnt[:, OFFSET].copy(), scatter, mismatch)
         if np.count_nonzero(states):
             found.features = self.validator.filled(found.features)
             bad = np.flatnonzero(states.any(axis=1) & ~blind)

@@ -7,7 +7,7 @@ from monitor.alarms import feed
 from monitor.engine.batch import Arrival
 from monitor.engine.runs import Placed, Run, Runs
 from monitor.engine.unit import Unit
-from monitor.messages import Alert, SetAside, Snapshot, cleared
+from monitor.messages import FAILED, FROZEN, RIVALS, Alert, SetAside, Snapshot, cleared
 from monitor.site import Site
 
 REMEMBERED_ENDINGS = 10_000
@@ -82,18 +82,18 @@ class Units:
     def _check_feed(self, watch: Watch, now: Snapshot, run: str | None) -> None:
         live = watch.runs.live
         frozen = any(each.readings.frozen for each in live)
-        self._set(watch, feed.FROZEN, feed.raised(feed.FROZEN, now, run) if frozen else None, now)
+        self._set(watch, FROZEN, feed.raised(FROZEN, now, run) if frozen else None, now)
         names = ", ".join(sorted(repr(each.name) for each in live))
-        rivals = feed.raised(feed.RIVALS, now, run, names) if watch.runs.has_rivals else None
-        self._set(watch, feed.RIVALS, rivals, now)
+        rivals = feed.raised(RIVALS, now, run, names) if watch.runs.has_rivals else None
+        self._set(watch, RIVALS, rivals, now)
         if all(each.retry_tick is None for each in watch.states.values()):
-            self._set(watch, feed.FAILED, None, now)
+            self._set(watch, FAILED, None, now)
 
     def fail(self, arrival: Arrival, error: Exception) -> None:
         now = arrival.snapshot
         if watch := self.live.get(now.unit):
-            alert = feed.raised(feed.FAILED, now, arrival.unit.run, type(error).__name__)
-            self._set(watch, feed.FAILED, alert, now)
+            alert = feed.raised(FAILED, now, arrival.unit.run, type(error).__name__)
+            self._set(watch, FAILED, alert, now)
 
     def _set(self, watch: Watch, subject: str, alert: Alert | None, now: Snapshot) -> None:
         if alert and subject not in watch.feed_alerts:

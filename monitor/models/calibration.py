@@ -134,8 +134,12 @@ def changes(
     levels: np.ndarray, normal: np.ndarray, scatter: np.ndarray, states: np.ndarray
 ) -> np.ndarray:
     """Of the good readings from the normal, in scatters."""
-    moved = (levels - normal) / scatter
-    return np.where((states == 0) & (moved == moved), moved, np.float32(0))
+    found = np.zeros(levels.shape, np.float32)
+    for row in range(len(levels)):
+        for i in range(levels.shape[1]):
+            moved = (levels[row, i] - normal[row, i]) / scatter[row, i]
+            found[row, i] = moved if states[row, i] == 0 and moved == moved else 0
+    return found
 
 
 @inner

@@ -3,10 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.messages import Alert, Assessment, SetAside, Snapshot, alert_id
+from monitor.messages import SET_ASIDE, SILENT, Alert, Assessment, SetAside, Snapshot, alert_id
 from monitor.pace import Pace
 
-SILENT, SET_ASIDE = SUBJECTS = "silent", "set-aside"
+SUBJECTS = SILENT, SET_ASIDE
 
 
 class Pulse(Struct, kw_only=True, gc=False):

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from benchmarks import live, throughput
+from benchmarks import bridge, live, throughput
 from benchmarks.fleet import Library
 from benchmarks.rig import Rig
 from monitor.engine import Engine
@@ -112,3 +112,7 @@ def test_a_trip_is_during_a_span_if_it_overlaps_or_nearly():
     trips = np.array([[0, 0.9], [0, 0.99], [1.2, 1.3], [2.04, 2.5], [2.1, 4], [4, 6], [6, 7]])
     assert live.during(trips, [(5, 5), (1, 2)]).tolist() == trips[[1, 2, 3, 5]].tolist()
     assert not len(live.during(trips, []))
+
+
+def test_the_bridge_is_timed_while_it_publishes(rig):
+    assert asyncio.run(bridge.bridged_s(rig, 30)) > 0

@@ -11,6 +11,7 @@ from monitor.engine import Engine
 from monitor.engine.explain import explain
 from monitor.errors import InputError
 from monitor.models.naming import fit_namer
+from monitor.site import load_site
 from producers.simulation.drills import drill
 from tests import reactor
 from tests.corewatch.program import corewatch as run
@@ -45,6 +46,18 @@ def test_a_reading_beyond_the_drafted_range_departs_unless_it_is_an_error_code(
     values[150:, -1] = reading
     last = assess(engine, values)[-1]
     assert (last.scenario.label, last.sensors) == (label, {reactor.TAGS[-1]: "out-of-range"})
+
+
+@pytest.mark.parametrize(
+    ("reading", "status"), [(5e4, "red"), (9999, "unknown"), (3e38, "unknown")]
+)
+def test_a_rule_reads_far_beyond_the_drafted_range(learnt, tmp_path, reading, status):
+    bundle, values = load_bundle(learnt), reactor.cycle(np.random.default_rng(100), 0)[0][:200]
+    rule = f'[[safety_functions]]\nname = "f"\nred = "{reactor.TAGS[-1]} > 5000"'
+    (path := tmp_path / "site.toml").write_text(f"format = 1\n{rule}")
+    values[150:, -1] = reading
+    last = assess(Engine(bundle, load_site(path, bundle.plant)), values)[-1]
+    assert last.safety == {"f": status}
 
 
 @pytest.mark.parametrize("seed", range(100, 104))

@@ -50,3 +50,7 @@ def test_a_loop_is_compiled_again_once_any_source_has_changed(tmp_path):
     (script := tmp_path / "loop.py").write_text(CACHED)
     runs = [printed(script, edit) for edit in ("first", "first", "second")]
     assert runs == [["4", "0"], ["4", "1"], ["4", "0"]]
+
+
+def test_a_loop_runs_where_nothing_can_be_saved():
+    assert printed("-c", CACHED, "edit") == ["4", "0"]  # code with no file has no place for a cache

@@ -51,7 +51,7 @@ class Forecaster:
         changes, hazards = self.model(features.planes)
         quirks = quirks or self._no_quirks
         bands = _bands(changes, features.latest, self.columns, *quirks, *self._scales)
-        lost = features.planes[:, LOST_SHARE]
+        lost = features.planes[:, LOST_SHARE].copy()
         return Outlook(bands, *_prognosis(hazards, self.edges_s, lost, quirks.mismatch, LOST_SLACK))
 
 

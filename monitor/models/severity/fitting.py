@@ -41,11 +41,15 @@ def fit(
     error = leaves.course_error(courses, seen, *parts(hypotheses[0]))
     found = np.zeros((len(hypotheses) - 1, VARIANCES + WIDTH - PARAMETERS))
     for variant in range(len(VARIANTS)):
-        rows = [row for row in range(len(found)) if hypotheses[1 + row, VARIANT] == variant]
-        if not rows:
+        wanted = False
+        for row in range(len(found)):
+            wanted |= hypotheses[1 + row, VARIANT] == variant
+        if not wanted:
             continue
         spread = leaves.covariance(traits, seen, error, variant)
-        for row in rows:
+        for row in range(len(found)):
+            if hypotheses[1 + row, VARIANT] != variant:
+                continue
             for column in range(WIDTH):
                 found[row, column] = hypotheses[1 + row, column]
             families, parameters = parts(found[row])
