@@ -142,7 +142,9 @@ def _has_rivals(unit: Unit) -> bool:
     transient = unit.transient
     if not (transient and transient.verdict and transient.verdict.sure):
         return True
-    return not (transient.has_baseline or transient.proven) or len(transient.verdict.shares) > 1
+    return not transient.proven and (
+        not transient.has_baseline or len(transient.verdict.shares) > 1
+    )
 
 
 def _due(unit: Unit, tick: int, next_look: int) -> bool:

@@ -9,7 +9,7 @@ At each look the new readings become a slice, and the hypotheses are fitted agai
     when the plant is steady    end it, if it is back where it was or has settled elsewhere
 
 A name is proven once it has been sure, and has fitted, through the fault's early course. It then
-stays, since later on even runs of one size drift apart.
+stays, with the probability that it had, since later on even runs of one size drift apart.
 """
 
 import math
@@ -260,6 +260,10 @@ class Tracker:
             misfit = max(misfit, 1.5 * (int(np.count_nonzero(strays)) + bool(now.doubts) > 1))
         odds = 0 if proven else min(misfit, 1.5) ** 16
         probabilities = [each / (1 + odds) for each in [*posterior.probabilities(), odds]]
+        if proven and transient.rival:  # it is no longer weighed, so it is no less likely
+            rival, chance = transient.rival
+            probabilities[proven.label] -= chance
+            probabilities[rival] = max(probabilities[rival], chance)
         present = [label for label in range(1, self.unknown) if probabilities[label] > 0.5]
         likeliest = probabilities.index(max(probabilities))
         named = present or [likeliest] * (0 < likeliest < self.unknown)
@@ -308,6 +312,10 @@ class Tracker:
             transient.named = first
             if not ripe:
                 return
+            named, chances = {each.label for each in verdict.faults}, verdict.probabilities
+            others = [label for label in range(self.unknown) if label not in named]
+            chance = max(1 - first.probability / (1 - chances[-1]), 0)
+            transient.rival = max(others, key=chances.__getitem__), chance
         transient.named = transient.proven = first
         holders = [each for each in transient.candidates if first.label in posterior.labels(each)]
         transient.candidates = holders

@@ -49,6 +49,7 @@ class Transient(Struct):
     verdict: Verdict | None = None
     named: Finding | None = None  # the fault that was last sure
     proven: Finding | None = None  # the fault that has earned its name for good
+    rival: tuple[int, float] | None = None  # the label that it might have been, and the chance
     due: int = 0  # the next fit; a look before it only checks that the course holds
     next_scan: int = 0
     next_search: int = 0
