@@ -50,7 +50,8 @@ def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lo
         for family, place in faults
         for onset in ONSETS
     ]
-    fast = -fitting.costs(courses, traits, seen, hypotheses).sum(axis=1).reshape(shape)
+    known = (*courses,), (*traits,), (*seen,)
+    fast = -fitting.costs(known, hypotheses).sum(axis=1).reshape(shape)
     expected = np.empty((fast.size, 1, *changes.shape), "f4")
     for hypothesis, out in zip(hypotheses[1:], expected, strict=True):
         trace(courses, courses.means, *fitting.parts(hypothesis), TICKS, out, False)

@@ -23,22 +23,18 @@ ONSET_SPREAD = 100  # ticks; it bounds the integral where the readings say nothi
 VARIANT, FAULTS, FAMILIES, PARAMETERS, WIDTH = 0, 1, 2, 4, 9
 SCORE, VARIANCES = WIDTH, WIDTH + 1  # and those that a fit adds
 
+# `Courses`, `Traits` and `Evidence` as plain tuples, which numba takes in twice as fast.
+Given = tuple[tuple, tuple, tuple]
+
 
 @compiled
-def fit(
-    courses: Courses,
-    traits: Traits,
-    seen: Evidence,
-    hypotheses: np.ndarray,
-    places: np.ndarray,
-    onsets: np.ndarray,
-) -> np.ndarray:
+def fit(known: Given, hypotheses: np.ndarray, places: np.ndarray, onsets: np.ndarray) -> np.ndarray:
     """Each of the hypotheses after the first, which only lends them the error of its course.
 
     With `onsets`, each one's last fault is first searched for at those, and at its row of `places`.
     A score is the log of the tempered likelihood's integral over places, onsets and the pace.
     """
-    error = leaves.course_error(courses, seen, *parts(hypotheses[0]))
+    courses, traits, seen, error = unpacked(known, hypotheses[0])
     found = np.zeros((len(hypotheses) - 1, VARIANCES + WIDTH - PARAMETERS))
     for variant in range(len(VARIANTS)):
         wanted = False
@@ -64,15 +60,22 @@ def fit(
 
 
 @compiled
-def costs(courses: Courses, traits: Traits, seen: Evidence, hypotheses: np.ndarray) -> np.ndarray:
+def costs(known: Given, hypotheses: np.ndarray) -> np.ndarray:
     """What each instrument takes from the scores of hypotheses on one variant, as they stand."""
-    error = leaves.course_error(courses, seen, *parts(hypotheses[0]))
+    courses, traits, seen, error = unpacked(known, hypotheses[0])
     spread = leaves.covariance(traits, seen, error, int(hypotheses[1, VARIANT]))
     found = np.empty((len(hypotheses) - 1, len(seen.start)))
     for row in range(len(found)):
         for i, factor in enumerate(_weigh(courses, seen, spread, *parts(hypotheses[1 + row]))[1]):
             found[row, i] = TEMPER * spread.power * math.log(factor)
     return found
+
+
+@nested
+def unpacked(known: Given, lender: np.ndarray) -> tuple[Courses, Traits, Evidence, np.ndarray]:
+    """With the error of the lender's course."""
+    courses, traits, seen = Courses(*known[0]), Traits(*known[1]), Evidence(*known[2])
+    return courses, traits, seen, leaves.course_error(courses, seen, *parts(lender))
 
 
 @nested

@@ -12,7 +12,7 @@ import numpy as np
 from monitor.compiled import compiled, nested
 from monitor.models import tuning
 from monitor.models.severity import leaves
-from monitor.models.severity.fitting import VARIANT, parts
+from monitor.models.severity.fitting import VARIANT, Given, parts, unpacked
 from monitor.models.severity.leaves import SUMS, Covariance, Evidence
 from monitor.models.severity.network import Courses, Traits, trace
 from monitor.models.tuning import TOLERANCE
@@ -31,16 +31,9 @@ class Fit(NamedTuple):
 
 
 @compiled
-def judge(
-    courses: Courses,
-    traits: Traits,
-    seen: Evidence,
-    hypotheses: np.ndarray,
-    variant: int,
-    scatter: np.ndarray,
-) -> tuple:
+def judge(known: Given, hypotheses: np.ndarray, variant: int, scatter: np.ndarray) -> tuple:
     """The fields of the second hypothesis's `Fit` on a variant. The first lends its error."""
-    error = leaves.course_error(courses, seen, *parts(hypotheses[0]))
+    courses, traits, seen, error = unpacked(known, hypotheses[0])
     spread, (families, parameters) = (
         leaves.covariance(traits, seen, error, variant),
         parts(hypotheses[1]),

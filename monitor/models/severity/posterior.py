@@ -12,7 +12,7 @@ from monitor.models.severity import fitting
 from monitor.models.severity.fitting import PARAMETERS, SCORE, VARIANCES
 from monitor.models.severity.leaves import SIMILAR, TWIN, VARIANTS, Evidence
 from monitor.models.severity.misfit import Fit, judge
-from monitor.models.severity.network import Courses, Network, Traits
+from monitor.models.severity.network import Network
 from monitor.models.severity.transient import Candidate, Transient
 from monitor.models.verdict import Finding
 
@@ -42,6 +42,7 @@ class Posterior:
         self.variants = range(len(VARIANTS)) if transient.in_manoeuvre else HELD
         self.candidates = transient.candidates or [NO_FAULT]
         self._lender = self.leader  # all hypotheses take the error of its course
+        self._known = *network.tables, (*seen,)
         self._former_labels = self.labels(self.leader)
         self._judged: tuple[Candidate, Candidate, Fit] | None = None
 
@@ -94,10 +95,10 @@ class Posterior:
         return self.fitted([(each, v) for each in fresh for v in variants], places, onsets)
 
     def scan(self) -> None:
-        """Try every size of the leader's last fault. A peak can hide between those of the grid."""
+        """Try every other size of the last fault, since a peak can hide between the grid's."""
         leader = self.leader
         first, last = self.network.courses.bounds[leader.families[-1]].tolist()
-        places, onset = np.arange(first, last + 1.0)[None], np.array(leader.parameters[-1:])
+        places, onset = np.arange(first, last + 1.0, 2)[None], np.array(leader.parameters[-1:])
         [found] = self.fitted([(leader, leader.variant)], places, onset)
         if abs(found.parameters[-2] - leader.parameters[-2]) > 1:
             self._rank([*self.candidates, found])
@@ -203,14 +204,14 @@ class Posterior:
         tags = self._tags()
         return math.log(max([tags[label] for label in labels or [0]]) + tuning.TREE_FLOOR)
 
-    def _given(self, trials: list[Trial]) -> tuple[Courses, Traits, Evidence, np.ndarray]:
+    def _given(self, trials: list[Trial]) -> tuple[fitting.Given, np.ndarray]:
         """The first arguments of the functions in `fitting`."""
         cells = b""
         for each, variant in (self._lender, 0), *trials:
             faults = len(each.families)
             cells += ROWS[faults](variant, faults, *each.families, *each.parameters)
         hypotheses = np.ndarray((1 + len(trials), fitting.WIDTH), float, cells)
-        return self.network.courses, self.network.traits, self.seen, hypotheses
+        return self._known, hypotheses
 
 
 def _elsewhere(candidate: Candidate, leader: Candidate) -> bool:

@@ -80,11 +80,11 @@ class Tracker:
         if scans and former and former.sure and posterior.leader.families:
             posterior.scan()
             transient.next_scan = now.tick + 2 * (now.tick - transient.opened)
-        fit = posterior.fit()
         sure = bool(former and {*former.sure} & {*posterior.labels(posterior.leader)})
-        if not (transient.proven or (sure and self._misfit(transient, fit) < tuning.CLOSE_FIT)):
-            self._search_proposed(posterior, now, sure and self._misfit(transient, fit) <= 1)
-            fit = posterior.fit()
+        misfit = self._misfit(transient, posterior.fit()) if sure else math.inf
+        if not transient.proven and misfit >= tuning.CLOSE_FIT:
+            self._search_proposed(posterior, now, misfit <= 1)
+        fit = posterior.fit()
         if not self._strained(posterior, fit):
             transient.searches = transient.next_search = 0
         elif now.news or now.tick >= transient.next_search:
