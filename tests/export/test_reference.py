@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from export.training.reference import network_of, posterior
 from monitor.engine import Engine
 from monitor.models import tuning
-from monitor.models.severity import fitting, leaves
+from monitor.models.severity import fitting
+from monitor.models.severity.covariance import SIMILAR
+from monitor.models.severity.evidence import Evidence
 from monitor.models.severity.network import trace
 from producers.simulation.drills import drill
 
@@ -35,7 +37,7 @@ def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lo
     present, start = rng.random(len(plant.tags)) > lost, levels[:30].mean(axis=0)
     changes, zeros = levels[TICKS.astype(int)] - start, np.zeros_like(start)
     noise = (2 + (changes / 3) ** 2).astype("f4")
-    seen = leaves.Evidence(
+    seen = Evidence(
         TICKS, changes * present, np.where(present, noise, np.float32("inf")),
         network.stops - start, zeros, start, zeros + BASELINE, zeros, True, 0, 0,
     )  # fmt: skip
@@ -46,9 +48,7 @@ def test_the_posterior_matches_under_random_losses(bundle, network, scenario, lo
 
     hypotheses, shape = np.zeros((1 + len(faults) * len(ONSETS), fitting.WIDTH)), (len(faults), -1)
     hypotheses[1:, :7] = [
-        (leaves.SIMILAR, 1, family, 0, 0, place, onset)
-        for family, place in faults
-        for onset in ONSETS
+        (SIMILAR, 1, family, 0, 0, place, onset) for family, place in faults for onset in ONSETS
     ]
     known = (*courses,), (*traits,), (*seen,)
     fast = -fitting.costs(known, hypotheses).sum(axis=1).reshape(shape)

@@ -1,6 +1,6 @@
 """The tracker's transitions, as a table: what is done to a unit, and the verdicts that follow."""
 
-from itertools import groupby
+from itertools import groupby, product
 
 import pytest
 
@@ -66,6 +66,23 @@ def test_each_of_two_faults_has_its_onset_and_size_and_the_forecast_is_not_trust
     assert [each.onset for each in last.faults] == pytest.approx([600, 900], abs=20)
     assert [each.severity.mean for each in last.faults] == pytest.approx([50, 30], abs=3)
     assert (last.severity, last.forecast.trusted) == (last.faults[0].severity, False)
+
+
+def test_a_name_that_was_proven_in_some_doubt_keeps_it(bundle, engine):
+    """Joined late, a small rupture looks much the same in either steam generator."""
+    ruptures = [
+        drill(bundle, name, size, duration_s=3600, seed=seed)[60:]
+        for seed, (name, size) in enumerate(product(["SGATR", "SGBTR"], [6, 9, 12, 15]))
+    ]
+    doubted = 0
+    for values in ruptures:
+        results = assess(engine, values)
+        last, alerted = results[-1].scenario, {name for _, name in changes(results, "scenario")}
+        if last.label in alerted and last.probability < 0.99:
+            doubted += 1
+            assert {each.label for each in last.ranked[:2]} == {"SGATR", "SGBTR"}
+            assert sum(each.probability for each in last.ranked) == pytest.approx(1, abs=0.01)
+    assert doubted
 
 
 def test_the_size_follows_a_leak_that_grows(bundle, engine):

@@ -10,7 +10,8 @@ the error of that course, and the errors that all its slices share: the baseline
 instrument's gain on a plant that is not the simulator. A lost leaf drops out. A second fault adds
 its course to the first one's, and a manoeuvre adds a free movement along the plant's modes.
 
-`network` holds the courses, `leaves` the likelihood, and `fitting` the search and Laplace's
-approximation that integrate over size, onset and pace. `transient` remembers the slices, and
-`tracker` decides what to search for, and what to conclude.
+`network` holds the courses, and `evidence` the readings. `covariance` and `leaves` give the
+likelihood, which `fitting` and `climbing` integrate over size, onset and pace, and `misfit` tests.
+`transient` remembers the slices, `posterior` ranks the hypotheses, and `tracker` decides what to
+search for, and what to conclude.
 """

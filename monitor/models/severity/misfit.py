@@ -11,9 +11,15 @@ import numpy as np
 
 from monitor.compiled import compiled, nested
 from monitor.models import tuning
-from monitor.models.severity import leaves
+from monitor.models.severity.covariance import (
+    SUMS,
+    Covariance,
+    baseline_error,
+    covariance,
+    decorrelate,
+)
+from monitor.models.severity.evidence import Evidence, origin, shown
 from monitor.models.severity.fitting import VARIANT, Given, parts, unpacked
-from monitor.models.severity.leaves import SUMS, Covariance, Evidence
 from monitor.models.severity.network import Courses, Traits, trace
 from monitor.models.tuning import TOLERANCE
 
@@ -34,12 +40,10 @@ class Fit(NamedTuple):
 def judge(known: Given, hypotheses: np.ndarray, variant: int, scatter: np.ndarray) -> tuple:
     """The fields of the second hypothesis's `Fit` on a variant. The first lends its error."""
     courses, traits, seen, error = unpacked(known, hypotheses[0])
-    spread, (families, parameters) = (
-        leaves.covariance(traits, seen, error, variant),
-        parts(hypotheses[1]),
-    )
+    spread = covariance(traits, seen, error, variant)
+    families, parameters = parts(hypotheses[1])
     bounds = _bounds(courses, seen, families, parameters)
-    baseline = leaves.baseline_error(seen, int(hypotheses[1, VARIANT]))
+    baseline = baseline_error(seen, int(hypotheses[1, VARIANT]))
     latest, worst, violent = _misfits(traits, seen, spread, bounds, baseline)
     foretold, on_course, plain, far = bounds[1, -1], np.empty(len(scatter), np.bool_), False, 0
     for i, change in enumerate(seen.changes[-1]):
@@ -59,7 +63,7 @@ def _bounds(
     slices, count = seen.changes.shape
     bounds, shifted = np.empty((3, slices, count), "f4"), np.empty(len(parameters))
     base = np.empty(count, "f4")
-    leaves.origin(courses, seen, families, base)
+    origin(courses, seen, families, base)
     for side in range(3):
         for p in range(len(parameters)):
             shifted[p] = parameters[p] - (side - 1) * TOLERANCE.ticks * (p > 0 and p % 2 == 0)
@@ -67,7 +71,7 @@ def _bounds(
         trace(courses, courses.means, families, shifted, seen.ticks, bounds[side:], False)
         for k in range(slices):
             for i in range(count):
-                bounds[side, k, i] = leaves.shown(seen, i, base[i] + bounds[side, k, i])
+                bounds[side, k, i] = shown(seen, i, base[i] + bounds[side, k, i])
     return bounds
 
 
@@ -81,7 +85,7 @@ def _misfits(
         for i in range(count):
             y, slow, m, fast = seen.changes[k, i], bounds[0, k, i], bounds[1, k, i], bounds[2, k, i]
             outside[k, i] = y - min(max(y, min(slow, m, fast)), max(slow, m, fast))
-    leaves.decorrelate(outside, spread, np.empty((SUMS, count), np.float32))
+    decorrelate(outside, spread, np.empty((SUMS, count), np.float32))
     running, leeways = np.zeros(count, np.float32), np.empty(count, np.float32)
     logarithmic = [i for i in range(count) if growth[i]]
     violent, risen, misfit, most = False, 0.0, 0.0, 0.0
@@ -99,10 +103,8 @@ def _misfits(
             leeways[i] = (3 * share / growth[i] + seen.background[i]) * rise
         for i in range(count):
             weight, leeway = spread.weights[k, i], leeways[i]
-            variance = (
-                np.float32(1) + (baseline[i] * baseline[i] + leeway * leeway) * weight * weight
-            )
-            z = outside[k, i] / (np.sqrt(variance) * np.float32(TOLERANCE.errors))
+            doubt = (baseline[i] * baseline[i] + leeway * leeway) * weight * weight
+            z = outside[k, i] / (np.sqrt(np.float32(1) + doubt) * np.float32(TOLERANCE.errors))
             step = min(max(z, np.float32(-2.5)), np.float32(2.5)) - running[i]
             running[i] += step / np.float32(2) if weight > 0 else np.float32(0)
         if seen.ticks[k] <= seen.last_normal and k < slices - 1:

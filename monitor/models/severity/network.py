@@ -76,7 +76,7 @@ class Network:
         self.no_change = np.zeros(len(plant.tags), np.float32)
         growth = np.where(plant.relative, plant.noise, 0).astype(np.float32)
         self.traits = Traits(growth, plant.believed, normal.modes, normal.leftover)
-        self.tables = (*self.courses,), (*self.traits,)
+        self.tables = (*self.courses,), (*self.traits,)  # see `fitting.Given`
 
     def _faults(self, families: tuple[int, ...]) -> Faults:
         labels = [self.labels[each] for each in families]

@@ -9,8 +9,9 @@ import numpy as np
 
 from monitor.models import tuning
 from monitor.models.severity import fitting
+from monitor.models.severity.covariance import SIMILAR, TWIN, VARIANTS
+from monitor.models.severity.evidence import Evidence
 from monitor.models.severity.fitting import PARAMETERS, SCORE, VARIANCES
-from monitor.models.severity.leaves import SIMILAR, TWIN, VARIANTS, Evidence
 from monitor.models.severity.misfit import Fit, judge
 from monitor.models.severity.network import Network
 from monitor.models.severity.transient import Candidate, Transient
@@ -20,6 +21,7 @@ HELD, MOVING = range(len(tuning.HELD)), range(len(tuning.HELD), len(VARIANTS))
 NO_FAULT = Candidate((), TWIN, [0.0], [0.0], 0.0)
 NO_PLACES, NO_ONSETS = np.empty((0, 0)), np.empty(0)
 Z_90 = 1.645
+# Each packs a row of `fitting`'s table, for a hypothesis with so many faults.
 ROWS = [struct.Struct(f"{2 + n}d{8 * (2 - n)}x{1 + 2 * n}d{16 * (2 - n)}x").pack for n in range(3)]
 
 Trial = tuple[Candidate, int]  # a hypothesis, and the variant to try it on

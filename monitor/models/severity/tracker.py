@@ -24,7 +24,8 @@ from monitor.alarms.rules import TRUE
 from monitor.messages import URGENCY
 from monitor.models import tuning
 from monitor.models.calibration import OFFSET
-from monitor.models.severity.leaves import SIMILAR, VARIANTS, Evidence
+from monitor.models.severity.covariance import SIMILAR, VARIANTS
+from monitor.models.severity.evidence import Evidence
 from monitor.models.severity.misfit import Fit
 from monitor.models.severity.network import Network
 from monitor.models.severity.posterior import MOVING, Posterior, one_fault
@@ -102,10 +103,8 @@ class Tracker:
         age = transient.sliced - transient.opened
         if not former or verdict.label != former.label:
             return 1
-        if (
-            verdict.sure != former.sure
-            and min((verdict.probabilities[each] for each in verdict.sure), default=0) < 0.9999
-        ):
+        least = min((verdict.probabilities[each] for each in verdict.sure), default=0)
+        if verdict.sure != former.sure and least < 0.9999:
             return 1
         length = age // 2 + 2 if verdict.sure else age // 5
         if not verdict.label:  # any further departure brings the look forward

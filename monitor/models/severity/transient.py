@@ -39,7 +39,7 @@ class Transient(Struct):
     baseline_error: np.ndarray
     has_baseline: bool  # not if the unit was first seen in this state
     in_manoeuvre: bool
-    ticks: np.ndarray  # see `leaves.Evidence`
+    ticks: np.ndarray  # see `Evidence`
     changes: np.ndarray
     noise: np.ndarray
     sliced: int  # the newest tick in a slice
