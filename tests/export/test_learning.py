@@ -1,6 +1,7 @@
 """A monitor from normal operation alone, and a user's own models, through the commands."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -58,6 +59,16 @@ def test_a_rule_reads_far_beyond_the_drafted_range(learnt, tmp_path, reading, st
     values[150:, -1] = reading
     last = assess(Engine(bundle, load_site(path, bundle.plant)), values)[-1]
     assert last.safety == {"f": status}
+
+
+def test_partners_are_named_rightly_among_many_instruments(tmp_path):
+    rng, tags = np.random.default_rng(0), [f"T{n}" for n in range(140)]
+    values = rng.normal(size=(1500, 70)).repeat(2, axis=1) + rng.normal(0, 0.02, (1500, 140))
+    run("learn", write(tmp_path / "normal.csv", values, tags), "--out", tmp_path / "bundle")
+    values[150:, 138] += 1
+    results = assess(Engine(load_bundle(tmp_path / "bundle")), values[:200])
+    message = raised(results, "scenario", "unknown").message
+    assert re.search(r"T138 reads [^,]* from T139", message)
 
 
 @pytest.mark.parametrize("seed", range(100, 104))

@@ -45,6 +45,11 @@ def test_a_reading_past_its_stop_counts_and_an_error_code_is_lost(
     assert status != "red" or raised(results, "safety-function", "integrity").disputed
 
 
+def test_a_size_does_not_wander_once_the_run_has_left_its_course(nppad, engine, plant):
+    values = read(nppad / "Operation_csv_data/LOCA/53.csv", plant).values
+    assert all(x.severity.low < 53 < x.severity.high for x in assess(engine, values)[30:])
+
+
 def test_a_failed_safety_system_is_not_explained_away(nppad, engine, plant):
     values = read(nppad / "Operation_csv_data/LOCA/53.csv", plant).values[:60]
     assert assess(engine, values)[-1].forecast.trusted

@@ -81,7 +81,7 @@ class Detector(NamedTuple):
     def partners(self, instrument: int, check: int) -> list[int]:
         """The other instruments that a check compares this one with, the most telling first."""
         width = len(self.origin)
-        own = self.sources[slice(*self.starts[check * width + instrument :][:2])] % width
+        own = self.sources[slice(*self.starts[int(check) * width + instrument :][:2])] % width
         return [at for at in dict.fromkeys(own.tolist()) if at != instrument]
 
 

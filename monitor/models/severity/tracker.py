@@ -179,6 +179,7 @@ class Tracker:
                     if other.transient is not transient:
                         transient.keep(slice(-len(other.seen.ticks), None))
                         other.transient, transient.proven = transient, transient.named
+                    transient.strayed = False
                     break
                 posterior.candidates = before
                 posterior.refit()
@@ -268,7 +269,10 @@ class Tracker:
         named = present or [likeliest] * (0 < likeliest < self.unknown)
         faults = [posterior.finding(label, probabilities[label]) for label in named]
         if proven:
-            faults = [_revised(proven, e, misfit) if e.label == proven.label else e for e in faults]
+            transient.strayed |= misfit > 1
+            faults = [
+                _revised(transient, e, misfit) if e.label == proven.label else e for e in faults
+            ]
         faults.sort(key=lambda each: (-self.urgency[each.label], each.onset))
 
         age_s = (now.tick - transient.opened) * self.plant.period_s
@@ -364,10 +368,17 @@ class Tracker:
         return strays.sum() + (strays[self.network.believed].any() or bool(now.doubts)) <= 1
 
 
-def _revised(proven: Finding, new: Finding, misfit: float) -> Finding:
-    """A misfit would spoil its size, and growth its onset. A stopped leak was no smaller."""
-    stopped = proven.size and new.size and new.size[0] < tuning.STOPPED * proven.size[0]
-    return proven if misfit > 1 or stopped else replace(new, onset=proven.onset)
+def _revised(transient: Transient, new: Finding, misfit: float) -> Finding:
+    """A misfit would spoil the size, and growth the onset. A stopped leak was no smaller."""
+    proven = transient.proven
+    assert proven
+    if misfit > 1:
+        return proven
+    if proven.size and new.size:
+        least = 1 + tuning.TOLERANCE.share if transient.strayed else tuning.STOPPED
+        if new.size[0] < least * proven.size[0]:
+            return proven
+    return replace(new, onset=proven.onset)
 
 
 def onsets(transient: Transient, latest: int) -> np.ndarray:

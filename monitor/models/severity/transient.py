@@ -50,6 +50,7 @@ class Transient(Struct):
     named: Finding | None = None  # the fault that was last sure
     proven: Finding | None = None  # the fault that has earned its name for good
     rival: tuple[int, float] | None = None  # the label that it might have been, and the chance
+    strayed: bool = False  # from the proven course, after which only clear growth changes the size
     due: int = 0  # the next fit; a look before it only checks that the course holds
     next_scan: int = 0
     next_search: int = 0
