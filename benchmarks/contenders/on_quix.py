@@ -56,7 +56,7 @@ class Contender:
             "scenario": diagnosis.trees(features, [0]),
             "forecast": models.forecaster(features).bands,
         }
-        answers = {name: each[0].tolist() for name, each in outputs.items()}
+        answers = {name: np.asarray(each[0]).tolist() for name, each in outputs.items()}
         return encode({"unit": snapshot.unit, "time": snapshot.time} | answers)
 
     def announce(self, result: Any) -> None:
