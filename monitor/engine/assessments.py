@@ -145,19 +145,17 @@ class Assessor:
         def on_clock(onset: float) -> float:
             return round(10 * (assessment.time - (tick - onset) * self.plant.period_s)) / 10
 
-        labels, shares, faults = self.labels, verdict.shares, []
-        for each in verdict.faults:
-            label, onset = labels[each.label], on_clock(each.onset)
-            faults.append(Fault(label, shares[each.label], onset, self._severity(each)))
-        assessment.faults, assessment.scenario = (
-            faults,
-            Scenario(
-                labels[verdict.label],
-                shares[verdict.label],
-                [Hypothesis(labels[each], shares[each]) for each in islice(shares, RANKED)],
-                faults[0].onset if faults else on_clock(verdict.onset) if verdict.label else None,
-            ),
+        labels, shares = self.labels, verdict.shares
+        assessment.scenario = Scenario(
+            labels[verdict.label],
+            shares[verdict.label],
+            [Hypothesis(labels[each], shares[each]) for each in islice(shares, RANKED)],
+            on_clock(verdict.onset) if verdict.label else None,
         )
+        assessment.faults = [
+            Fault(labels[f.label], shares[f.label], on_clock(f.onset), self._severity(f))
+            for f in verdict.faults
+        ]
         assessment.severity = assessment.faults[0].severity if verdict.faults else None
 
     def _severity(self, fault: Finding) -> Severity | None:

@@ -101,9 +101,8 @@ class Diagnosis:
         if len(looks := ((departed | (ticks >= next_look)) & ~blind).nonzero()[0]):
             due = [row for row in looks.tolist() if _due(units[row], ticks[row], next_look[row])]
             tags = self.trees.on_demand(features, [r for r in due if _has_rivals(units[r])])
-            scatters, doubts = calibration.scatter(learnt[due]), doubted[due].sum(axis=1).tolist()
-            for row, scatter, count in zip(due, scatters, doubts, strict=True):
-                seen = trusted.get(row, windows[row]), learnt[row], scatter, doubted[row], count
+            for row, scatter in zip(due, calibration.scatter(learnt[due]), strict=True):
+                seen = trusted.get(row, windows[row]), learnt[row], scatter, doubted[row]
                 now = Observation(ticks.item(row), *seen, partial(tags, row), departed.item(row))
                 self._follow(units[row], now, memory, row)
 
@@ -119,7 +118,7 @@ class Diagnosis:
         memory.gauges[row, ON_COURSE] = transient.on_course if outcome is Outcome.OPEN else 0
         if outcome is Outcome.OPEN:
             unit.transient = transient
-            if now.doubts:
+            if now.has_doubts:
                 miss = np.abs(memory.window[row, -1] - transient.foretold)
                 memory.gauges[row, SUSPICION, miss < tuning.JUMP * now.scatter] = 0
             memory.next_look[row] = min(transient.due, now.tick + NEWS_TICKS if now.news else NEVER)

@@ -17,6 +17,7 @@ from monitor.alarms.rulebook import Rulebook
 from monitor.alarms.scenarios import scenario_text
 from monitor.alarms.texts import Texts
 from monitor.alarms.timers import Timers
+from monitor.batching import batched
 from monitor.bundle import Bundle
 from monitor.engine.assessments import Assessor
 from monitor.engine.batch import Arrival, Batch
@@ -117,8 +118,8 @@ class Engine:
         return self._finished(results, forecasts)
 
     def _finished(self, results: Results, form: Form) -> Iterator[list[Assessment | SetAside]]:
-        while piece := results[:PIECE]:
-            del results[:PIECE]
+        results.reverse()  # so that each is let go as it is taken
+        for piece in batched((results.pop() for _ in range(len(results))), PIECE):
             self._assessor.forecasts.fill([x for x in piece if isinstance(x, tuple)], form)
             yield [each[0] if isinstance(each, tuple) else each for each in piece]
 

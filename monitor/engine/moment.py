@@ -65,15 +65,8 @@ class Moment(Engine):
         tags = [1.0] * len(self.plant.labels)  # the trees have no part in one instrument's odds
         doubted = self.found.states[-1] >= validation.STUCK
         table = state["learnt"].copy()
-        now = Observation(
-            int(batch.ticks[-1]),
-            window,
-            table,
-            scatter(table),
-            doubted,
-            doubted.sum(),
-            lambda: tags,
-        )
+        seen = window, table, scatter(table), doubted
+        now = Observation(int(batch.ticks[-1]), *seen, lambda: tags)
         if now.tick > transient.sliced:
             transient.extend(now.tick, window, now.table, news=True)
         posterior = self.diagnosis.tracker.posterior(transient, now)

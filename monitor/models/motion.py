@@ -23,16 +23,16 @@ def factorise(
     for mode in range(len(modes)):
         for i in range(len(weights)):
             vectors[mode, i] = modes[mode, i] * np.float32(reach) * weights[i]
-    whole, steady = 1.0, 1.0
+    log_determinant = 0.0
     for mode in range(len(modes)):
         square = np.float32(1)
         for i in range(len(weights)):
             square += vectors[mode, i] * vectors[mode, i]
         shrinks[mode] = 1 / (square + math.sqrt(square))
-        whole, steady = whole * float(square), steady * (float(square) + 3) / 4
+        log_determinant += math.log(square) - STEADINESS * math.log((square + 3) / 4)
         for later in range(mode + 1, len(modes)):
             _shrink(vectors[later], vectors[mode], shrinks[mode])
-    return math.log(whole) - STEADINESS * math.log(steady)
+    return log_determinant
 
 
 @inner

@@ -43,9 +43,12 @@ class Observation(NamedTuple):
     table: np.ndarray  # the unit's calibration
     scatter: np.ndarray
     doubted: np.ndarray
-    doubts: int  # how many those are
     tags: Callable[[], list[float]]  # the trees' probabilities; a sure name seldom needs them
     news: bool = False  # an instrument has departed that had not before
+
+    @property
+    def has_doubts(self) -> bool:
+        return bool(np.count_nonzero(self.doubted))
 
 
 Attempt = Callable[[Posterior, np.ndarray, Observation], Posterior | None]
@@ -114,7 +117,7 @@ class Tracker:
     def posterior(self, transient: Transient, now: Observation) -> Posterior:
         network, offsets, baseline = self.network, now.table[OFFSET], transient.baseline
         noise = transient.noise
-        if now.doubts:  # it was caught some time after it failed
+        if now.has_doubts:  # it was caught some time after it failed
             noise = np.where(now.doubted, np.float32(np.inf), noise)
         rest, start = network.no_change, baseline - offsets
         if not transient.has_baseline:
@@ -257,7 +260,7 @@ class Tracker:
             state = posterior.seen.start + transient.latest()
             strays = self.normal.outside(state, now.scatter) & ~now.doubted
             # One instrument may be false, but not besides one that is already doubted.
-            misfit = max(misfit, 1.5 * (int(np.count_nonzero(strays)) + bool(now.doubts) > 1))
+            misfit = max(misfit, 1.5 * (int(np.count_nonzero(strays)) + now.has_doubts > 1))
         odds = 0 if proven else min(misfit, 1.5) ** 16
         probabilities = [each / (1 + odds) for each in [*posterior.probabilities(), odds]]
         if proven and transient.rival:  # it is no longer weighed, so it is no less likely
@@ -365,7 +368,7 @@ class Tracker:
         signs = np.count_nonzero((np.abs(transient.changes) > slack).any(axis=0))
         if np.count_nonzero(strays & (lost := np.isinf(transient.noise[-1]))) < signs / 4:
             strays &= ~lost  # a few that are dead hide no recovery
-        return strays.sum() + (strays[self.network.believed].any() or bool(now.doubts)) <= 1
+        return strays.sum() + (strays[self.network.believed].any() or now.has_doubts) <= 1
 
 
 def _revised(transient: Transient, new: Finding, misfit: float) -> Finding:
