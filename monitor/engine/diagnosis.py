@@ -21,8 +21,9 @@ from monitor.engine.unit import Unit
 from monitor.models import calibration, tuning, validation
 from monitor.models.calibration import DISMISSED, NORMAL, OFFSET, SCORE, Normal
 from monitor.models.forecast.forecaster import Quirks
+from monitor.models.severity.evidence import Observation
 from monitor.models.severity.network import Network, no_faults
-from monitor.models.severity.tracker import Observation, Outcome, Tracker
+from monitor.models.severity.tracker import Outcome, follow
 from monitor.models.severity.transient import Transient
 from monitor.models.tagging import Trees
 from monitor.models.validation import GOOD, ON_COURSE, STUCK, SUSPECT, SUSPICION, TRUSTED, Validator
@@ -39,7 +40,7 @@ class Diagnosis:
         self.scaling, self.normal = Scaling.of(tables), Normal.of(plant, tables)
         self.validator, self.trees = Validator(bundle, self.scaling), Trees(bundle)
         courses = bundle.arrays("network") if bundle.has("network") else no_faults(count)
-        self.tracker = Tracker(plant, Network(plant, courses, self.normal))
+        self.network = Network(plant, courses, self.normal)
         self._settings = self.normal, float(plant.period_s)
         self.fields = Memory.blank(count)._asdict()
 
@@ -99,11 +100,13 @@ class Diagnosis:
                 field[mended] = part
 
         if len(looks := ((departed | (ticks >= next_look)) & ~blind).nonzero()[0]):
-            due = [row for row in looks.tolist() if _due(units[row], ticks[row], next_look[row])]
+            at, soonest, news = ticks.tolist(), next_look.tolist(), departed.tolist()
+            due = [row for row in looks.tolist() if _due(units[row], at[row], soonest[row])]
             tags = self.trees.on_demand(features, [r for r in due if _has_rivals(units[r])])
+            doubts = np.count_nonzero(doubted, axis=1).tolist()
             for row, scatter in zip(due, calibration.scatter(learnt[due]), strict=True):
                 seen = trusted.get(row, windows[row]), learnt[row], scatter, doubted[row]
-                now = Observation(ticks.item(row), *seen, partial(tags, row), departed.item(row))
+                now = Observation(at[row], *seen, doubts[row] > 0, partial(tags, row), news[row])
                 self._follow(units[row], now, memory, row)
 
         learn(memory, levels, doubted, elapsed, blind, *self._settings)
@@ -114,7 +117,7 @@ class Diagnosis:
         transient = unit.transient or Transient.opening(
             now.tick, elapsed, now.window, table, self.normal, bool(memory.moving[row] > 0)
         )
-        outcome = self.tracker.follow(transient, now)
+        outcome = follow(self.network, transient, now)
         memory.gauges[row, ON_COURSE] = transient.on_course if outcome is Outcome.OPEN else 0
         if outcome is Outcome.OPEN:
             unit.transient = transient

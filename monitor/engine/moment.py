@@ -19,8 +19,9 @@ from monitor.engine.shapley import Game
 from monitor.models import tuning, validation
 from monitor.models.calibration import scatter
 from monitor.models.forecast.forecaster import Quirks
+from monitor.models.severity.evidence import Observation
 from monitor.models.severity.posterior import NO_FAULT, Posterior, one_fault
-from monitor.models.severity.tracker import Observation, onsets
+from monitor.models.severity.search import onsets
 from monitor.models.severity.transient import Candidate
 from monitor.models.windows import Features
 
@@ -65,11 +66,11 @@ class Moment(Engine):
         tags = [1.0] * len(self.plant.labels)  # the trees have no part in one instrument's odds
         doubted = self.found.states[-1] >= validation.STUCK
         table = state["learnt"].copy()
-        seen = window, table, scatter(table), doubted
+        seen = window, table, scatter(table), doubted, bool(doubted.any())
         now = Observation(int(batch.ticks[-1]), *seen, lambda: tags)
         if now.tick > transient.sliced:
             transient.extend(now.tick, window, now.table, news=True)
-        posterior = self.diagnosis.tracker.posterior(transient, now)
+        posterior = Posterior(self.diagnosis.network, transient, now)
         posterior.refit()
         return posterior
 
@@ -91,8 +92,8 @@ class Moment(Engine):
         costs = posterior.costs(best.values(), own.variant)
         priors = [each.score for each in best.values()] + costs.sum(axis=1)
         # Any one instrument may be false, so a valve that is wide open does not outweigh a leak.
-        excess = costs - costs.min(axis=0)
-        costs -= np.maximum(tuning.LIAR_SHARE * excess + tuning.LIAR_ODDS, 0) * ~network.believed
+        excess, believed = costs - costs.min(axis=0), self.plant.believed
+        costs -= np.maximum(tuning.LIAR_SHARE * excess + tuning.LIAR_ODDS, 0) * ~believed
         return dict(zip(best, map(Weighed, best.values(), priors.tolist(), costs), strict=True))
 
     def log_odds(self, coalitions: np.ndarray) -> np.ndarray:

@@ -292,6 +292,8 @@ def learn(
             low = min(table[ANCHOR, i], normal.lows[i]) - LEARNING.drift
             high = max(table[ANCHOR, i], normal.highs[i]) + LEARNING.drift
         shift = miss / table[COUNT, i]
+        if table[COUNT, i] >= memory:
+            shift = min(max(shift, -LEARNING.creep / memory), LEARNING.creep / memory)
         shift = min(max(shift, min(low - table[OFFSET, i], 0)), max(high - table[OFFSET, i], 0))
         table[OFFSET, i] += shift
         table[NORMAL, i] += shift

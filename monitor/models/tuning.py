@@ -16,6 +16,7 @@ class Learning(NamedTuple):
     readings: float = 60  # after so many an instrument is learnt, and may only drift
     calibration: float = 7  # deviations: the spread of offsets at a site that is not yet learnt
     background: float = 1.0  # the same for the logarithm of a radiation background
+    creep: float = 4  # deviations in that time, at most; weather is slower, and a leak faster
     drift: float = 8  # deviations that an offset may move once learnt, or its healthy range
     wander: float = 0.5  # deviations by which the normal trails an instrument with such a range
     least_variance: float = 0.5  # simulators are never quite steady, even without noise
@@ -96,12 +97,13 @@ STRAIN = 0.8  # the misfit from which a better hypothesis is sought
 VIOLENT_MISFIT = 1.8  # up to which a forecast is trusted after a trip, which no two runs take alike
 RAMP_SPEED = 0.3  # of a manoeuvre before a transient, as a share of the fastest
 PROVEN_S = 240  # a name that has fitted for so long survives a later misfit
+GROWTH = 1.25  # times a size's lowest upper bound; a lower bound past that shows a leak that grows
 STOPPED = 0.6  # of a proven size; a smaller estimate means that the fault has been dealt with
 SURE, LIKELY = 0.996, 0.9  # what a name needs for an alarm at first, and after...
 PATIENCE_S = 1800  # ...so long
 PLAIN, FAINT_S = 6, 180  # an alarm needs an instrument so many scatters off, or so long a time
 RECOVERY_S = 120  # back in normal operation, before a transient ends
-SETTLED_S = 600  # a fault that ends in another normal state stands for at least so long
+SETTLED_S = 600  # for a fault that ends in another normal state to end, and for growth to be over
 
 # Forecasts
 LOST_SLACK = 1  # of the time left, for each share of the window in which no snapshot came

@@ -22,7 +22,7 @@ GAIN, LAG, BASELINE = tuning.SIMILAR.gain, tuning.SIMILAR.lag, 0.4
 
 @pytest.fixture(scope="module")
 def network(bundle):
-    return Engine(bundle).models.examiner.tracker.network
+    return Engine(bundle).models.examiner.network
 
 
 @settings(max_examples=6)

@@ -75,7 +75,7 @@ def test_an_instrument_that_marks_the_leak_leads_its_explanation(nppad, bundle, 
 @pytest.mark.parametrize("name", ["TT/1.csv", "RW/26.csv", "SGATR/86.csv"])
 def test_a_scenario_that_the_network_lacks_gets_no_other_name(nppad, bundle, plant, name):
     engine = Engine(bundle)
-    network, label = engine.models.examiner.tracker.network, plant.labels.index(name.split("/")[0])
+    network, label = engine.models.examiner.network, plant.labels.index(name.split("/")[0])
     for families in ("families", "additive"):
         kept = [each for each in getattr(network, families) if network.labels[each] != label]
         setattr(network, families, kept)

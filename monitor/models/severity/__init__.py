@@ -12,6 +12,6 @@ its course to the first one's, and a manoeuvre adds a free movement along the pl
 
 `network` holds the courses, and `evidence` the readings. `covariance` and `leaves` give the
 likelihood, which `fitting` and `climbing` integrate over size, onset and pace, and `misfit` tests.
-`transient` remembers the slices, `posterior` ranks the hypotheses, and `tracker` decides what to
-search for, and what to conclude.
+`transient` remembers the slices, and `posterior` ranks the hypotheses. Start at `tracker`, which
+takes a transient through a `search` to a `conclusion` at each look.
 """

@@ -1,11 +1,25 @@
 """A transient's readings as the network takes them, and what a course would look like in them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.compiled import inner
 from monitor.models.severity.network import Courses
+
+
+class Observation(NamedTuple):
+    """A unit at one snapshot."""
+
+    tick: int
+    window: np.ndarray  # with no doubted reading
+    table: np.ndarray  # the unit's calibration
+    scatter: np.ndarray
+    doubted: np.ndarray
+    has_doubts: bool
+    tags: Callable[[], list[float]]  # the trees' probabilities; a sure name seldom needs them
+    news: bool = False  # an instrument has departed that had not before
 
 
 class Evidence(NamedTuple):

@@ -17,7 +17,7 @@ from monitor.models.severity.leaves import FACTOR
 from monitor.models.severity.network import Courses, Traits, trace
 from monitor.models.tuning import LIAR_ODDS, LIAR_SHARE, TEMPER
 
-FIRST_STEP, LAST_STEP = 0.2, 0.3  # in closing in on an onset: of its age, and in ticks
+FIRST_STEP, LAST_STEP = 0.2, 0.3  # in closing in on an onset: of the time unseen, and in ticks
 # The columns of a hypothesis, with room for two faults. `network.trace` explains the parameters.
 VARIANT, FAULTS, FAMILIES, PARAMETERS, WIDTH = 0, 1, 2, 4, 9
 SCORE, VARIANCES = WIDTH, WIDTH + 1  # and those that a fit adds
@@ -121,8 +121,8 @@ def _search(
 ) -> None:
     """Move the last fault to the best of `onsets`, and of the `places` before the first NaN.
 
-    With no onset in view, the peaks are narrow ridges across the grid, so each place's best onset
-    is then closed in on by halving.
+    Where the onset was not seen, the peaks are narrow ridges across the grid, so each place's best
+    onset is then closed in on by halving.
     """
     base, work, sums = leaves.workspace(courses, seen, families, np.int64(0))
     course, misses, own_sums = work[0], work[-1], sums[-1]
@@ -139,10 +139,18 @@ def _search(
                 fit = leaves.log_likelihood(seen, spread, base, course, misses, own_sums)
                 if fit > own:
                     own, own_onset = fit, onset
-            step = step / 2 or (seen.ticks[0] - own_onset) * FIRST_STEP
-            if seen.has_baseline or step <= LAST_STEP:
+            step = step / 2 or _unseen(seen, own_onset) * FIRST_STEP
+            if step <= LAST_STEP:
                 break
             trials, pair[0], pair[1] = pair, own_onset - step, own_onset + step
         if own > best:
             best, best_place, best_onset = own, place, own_onset
     parameters[-2], parameters[-1] = best_place, best_onset
+
+
+@inner
+def _unseen(seen: Evidence, onset: float) -> float:
+    """The ticks with no snapshot in which an onset would lie."""
+    if not seen.has_baseline:
+        return seen.ticks[0] - onset
+    return seen.opened - seen.last_normal - 1

@@ -28,7 +28,7 @@ class Fit(NamedTuple):
     """Over 1, a misfit makes the hypothesis untenable."""
 
     latest: float  # the newest slice's misfit
-    worst: float  # of any slice since normal operation
+    worst: float  # of any slice that counts
     violent: bool  # the plant has been thrown so far that runs of one size differ
     foretold: np.ndarray  # the newest slice's changes
     on_course: np.ndarray  # the instruments that show them
@@ -37,14 +37,19 @@ class Fit(NamedTuple):
 
 
 @compiled
-def judge(known: Given, hypotheses: np.ndarray, variant: int, scatter: np.ndarray) -> tuple:
-    """The fields of the second hypothesis's `Fit` on a variant. The first lends its error."""
+def judge(
+    known: Given, hypotheses: np.ndarray, variant: int, scatter: np.ndarray, since: float
+) -> tuple:
+    """The fields of the second hypothesis's `Fit` on a variant. The first lends its error.
+
+    The slices that count are those after the tick `since`.
+    """
     courses, traits, seen, error = unpacked(known, hypotheses[0])
     spread = covariance(traits, seen, error, variant)
     families, parameters = parts(hypotheses[1])
     bounds = _bounds(courses, seen, families, parameters)
     baseline = baseline_error(seen, int(hypotheses[1, VARIANT]))
-    latest, worst, violent = _misfits(traits, seen, spread, bounds, baseline)
+    latest, worst, violent = _misfits(traits, seen, spread, bounds, baseline, since)
     foretold, on_course, plain, far = bounds[1, -1], np.empty(len(scatter), np.bool_), False, 0
     for i, change in enumerate(seen.changes[-1]):
         slack = tuning.AGREEMENT * scatter[i] + tuning.COURSE_SHARE * abs(change)
@@ -77,7 +82,12 @@ def _bounds(
 
 @nested
 def _misfits(
-    traits: Traits, seen: Evidence, spread: Covariance, bounds: np.ndarray, baseline: np.ndarray
+    traits: Traits,
+    seen: Evidence,
+    spread: Covariance,
+    bounds: np.ndarray,
+    baseline: np.ndarray,
+    since: float,
 ) -> tuple[float, float, bool]:
     (slices, count), (growth, believed, _, _) = seen.changes.shape, traits
     outside = np.empty((slices, count), np.float32)
@@ -107,7 +117,7 @@ def _misfits(
             z = outside[k, i] / (np.sqrt(np.float32(1) + doubt) * np.float32(TOLERANCE.errors))
             step = min(max(z, np.float32(-2.5)), np.float32(2.5)) - running[i]
             running[i] += step / np.float32(2) if weight > 0 else np.float32(0)
-        if seen.ticks[k] <= seen.last_normal and k < slices - 1:
+        if seen.ticks[k] <= since and k < slices - 1:
             continue
         worst, second, risen = 0.0, 0.0, 0.0
         for i in range(count):

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.alarms.rules import TRUE
 from monitor.compiled import compiled, inner
+from monitor.messages import URGENCY
 from monitor.models.calibration import Normal
 from monitor.models.tuning import ONSET_ODDS, SECOND_ODDS, TOLERANCE
 from monitor.plant import Plant
@@ -44,8 +46,9 @@ class Faults(NamedTuple):
 
 class Network:
     def __init__(self, plant: Plant, tables: dict[str, np.ndarray], normal: Normal) -> None:
-        self.normal, self.believed = normal, plant.believed
-        self.label_count = len(plant.labels)
+        self.plant, self.normal = plant, normal
+        self.urgency = [0, *(URGENCY[each.priority] for each in plant.scenarios)]  # by label
+        self._trip = plant.rule(plant.events[0].when) if plant.events else None
         family, self.sizes = tables["family"], tables["size"]
         gaps = tables.get("size_gap", np.zeros(len(family)))
         self._by_fault = np.column_stack([self.sizes, tables["size_step"], gaps]).tolist()
@@ -82,6 +85,18 @@ class Network:
         labels = [self.labels[each] for each in families]
         log_prior = float(self._log_prior[[*families]].sum()) + SECOND_ODDS * len(families[1:])
         return Faults(labels, log_prior, bool(labels and self._settles[labels].all()))
+
+    def families_of(self, label: int) -> list[int]:
+        return [each for each in self.families if self.labels[each] == label]
+
+    def largest(self, label: int) -> float:
+        """Of the sizes that were trained on."""
+        return float(self.sizes[self.courses.bounds[self.families_of(label), 1]].max())
+
+    def tripped(self, levels: np.ndarray) -> bool:
+        """Whether they show the profile's first event."""
+        values = self.plant.from_levels(levels.astype(float))
+        return self._trip is not None and self._trip(values[None])[0] == TRUE
 
     def telling(self, family: int, place: float, age: float) -> np.ndarray:
         """How much each instrument says about a fault's size, at that age."""

@@ -2,15 +2,16 @@
 
 import math
 import struct
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from operator import attrgetter
 
 import numpy as np
 
 from monitor.models import tuning
+from monitor.models.calibration import OFFSET
 from monitor.models.severity import fitting
 from monitor.models.severity.covariance import SIMILAR, TWIN, VARIANTS
-from monitor.models.severity.evidence import Evidence
+from monitor.models.severity.evidence import Evidence, Observation
 from monitor.models.severity.fitting import PARAMETERS, SCORE, VARIANCES
 from monitor.models.severity.misfit import Fit, judge
 from monitor.models.severity.network import Network
@@ -30,27 +31,31 @@ _score = attrgetter("score")
 
 
 class Posterior:
-    def __init__(
-        self,
-        network: Network,
-        transient: Transient,
-        seen: Evidence,
-        scatter: np.ndarray,
-        tags: Callable[[], list[float]],
-    ) -> None:
-        """`tags` gives the trees' probabilities."""
-        self.network, self.transient, self.seen = network, transient, seen
-        self.scatter, self._tags = scatter, tags
+    def __init__(self, network: Network, transient: Transient, now: Observation) -> None:
+        self.network, self.transient, self.now = network, transient, now
+        self.seen = _evidence(network, transient, now)
         self.variants = range(len(VARIANTS)) if transient.in_manoeuvre else HELD
         self.candidates = transient.candidates or [NO_FAULT]
         self._lender = self.leader  # all hypotheses take the error of its course
-        self._known = *network.tables, (*seen,)
+        self._known = *network.tables, (*self.seen,)
         self._former_labels = self.labels(self.leader)
         self._judged: tuple[Candidate, Candidate, Fit] | None = None
 
     @property
     def leader(self) -> Candidate:
         return self.candidates[0]
+
+    @property
+    def misfit(self) -> float:
+        """The leader's. Until a name is proven, it has to explain more than the newest slice."""
+        return self.fit().latest if self.transient.proven else self.fit().worst
+
+    @property
+    def tripped(self) -> bool:
+        return self.network.tripped(self.transient.baseline + self.transient.latest())
+
+    def seconds_since(self, tick: int) -> float:
+        return (self.now.tick - tick) * self.network.plant.period_s
 
     def labels(self, candidate: Candidate) -> list[int]:
         return self.network.faults(candidate.families).labels
@@ -111,8 +116,9 @@ class Posterior:
         self._rank(self.candidates + self.fitted(trials))
 
     def consider_motion(self) -> None:
-        self.variants = range(len(VARIANTS))
+        usual, self.variants = self.variants, range(len(VARIANTS))
         self.refit()
+        self.variants = usual
 
     def fit(self) -> Fit:
         """Of the leader, through slow instruments; with no fault, as controllers may move it."""
@@ -122,14 +128,18 @@ class Posterior:
         return self._judged[2]
 
     def fit_of(self, candidate: Candidate) -> Fit:
+        """A name that has been sure need not explain what lies some minutes back."""
         least = 1 if candidate.families else MOVING[0] * self.seen.has_baseline
         given = self._given([(candidate, candidate.variant)])
-        return Fit(*judge(*given, max(candidate.variant, least), self.scatter))
+        named, since = self.transient.named, float(self.seen.last_normal)
+        if named and named.label in self.labels(candidate):
+            since = max(since, self.now.tick - tuning.PROVEN_S / self.network.plant.period_s)
+        return Fit(*judge(*given, max(candidate.variant, least), self.now.scatter, since))
 
     def probabilities(self) -> list[float]:
         """That each label is present. A hypothesis counts once, on its best variant."""
         best = {each.families: each for each in reversed(self.candidates)}
-        present, total = [0.0] * self.network.label_count, 0.0
+        present, total = [0.0] * len(self.network.plant.labels), 0.0
         for candidate in best.values():
             weight = math.exp(candidate.score - self.leader.score)
             total += weight
@@ -203,7 +213,7 @@ class Posterior:
         return found
 
     def _tree_odds(self, labels: list[int]) -> float:
-        tags = self._tags()
+        tags = self.now.tags()
         return math.log(max([tags[label] for label in labels or [0]]) + tuning.TREE_FLOOR)
 
     def _given(self, trials: list[Trial]) -> tuple[fitting.Given, np.ndarray]:
@@ -214,6 +224,28 @@ class Posterior:
             cells += ROWS[faults](variant, faults, *each.families, *each.parameters)
         hypotheses = np.ndarray((1 + len(trials), fitting.WIDTH), float, cells)
         return self._known, hypotheses
+
+
+def _evidence(network: Network, transient: Transient, now: Observation) -> Evidence:
+    offsets, noise = now.table[OFFSET], transient.noise
+    if now.has_doubts:  # it was caught some time after it failed
+        noise = np.where(now.doubted, np.float32(np.inf), noise)
+    rest, start = network.no_change, transient.baseline - offsets
+    if not transient.has_baseline:
+        rest = network.normal.nearest(start + transient.latest()) - start
+    return Evidence(
+        transient.ticks,
+        transient.changes,
+        noise,
+        network.stops - start,
+        rest,
+        start,
+        transient.baseline_error,
+        np.abs(offsets) if transient.has_baseline else network.no_change,
+        transient.has_baseline,
+        transient.last_normal,
+        transient.opened,
+    )
 
 
 def _elsewhere(candidate: Candidate, leader: Candidate) -> bool:

@@ -1,5 +1,7 @@
 """What is remembered about one transient on one unit: its readings, and what they may mean."""
 
+import math
+
 import numpy as np
 from msgspec import Struct
 
@@ -51,6 +53,8 @@ class Transient(Struct):
     proven: Finding | None = None  # the fault that has earned its name for good
     rival: tuple[int, float] | None = None  # the label that it might have been, and the chance
     strayed: bool = False  # from the proven course, after which only clear growth changes the size
+    least: float = math.inf  # the lowest upper bound of its size since it last grew
+    grew: int | None = None  # the tick at which it did, while it may still be growing
     due: int = 0  # the next fit; a look before it only checks that the course holds
     next_scan: int = 0
     next_search: int = 0
