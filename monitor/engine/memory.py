@@ -7,7 +7,7 @@ import numpy as np
 from monitor.compiled import compiled
 from monitor.models import calibration, validation
 from monitor.models.calibration import WORK_ROWS, Normal
-from monitor.models.tuning import FEWEST_READINGS
+from monitor.models.tuning import FEWEST_READINGS, LEARNING
 from monitor.models.validation import SUSPICION
 from monitor.models.windows import WINDOW, slide
 
@@ -68,7 +68,7 @@ def compare(
         slide(memory.window[unit], row, step)
         blind[unit] = good < FEWEST_READINGS * count
         stranger = idle and not blind[unit] and calibration.begin(table, row, normal, work[0])
-        reach = np.float32(step * moving)
+        reach = np.float32(min(step, LEARNING.reach) * moving)
         news, scores[unit] = calibration.compare(table, row, reach, normal, period_s, work)
         departed[unit] = news or stranger
         for i in range(count):  # in a transient the normal is no witness

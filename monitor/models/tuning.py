@@ -25,6 +25,7 @@ class Learning(NamedTuple):
     departure: float = 4.5  # standard errors; a false departure costs only a search
     outlier: float = 5  # scatters; a reading beyond is not learnt, and weighs as if it lay there
     slightest_step: float = 0.1  # deviations a period; less, and manoeuvres leave an instrument be
+    reach: int = 3  # periods of a manoeuvre that a gap excuses; the network must judge any more
     settling_s: float = 300  # a manoeuvre is over when the plant has not moved for so long
 
 
