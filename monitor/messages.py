@@ -213,7 +213,7 @@ class Assessment(Struct, gc=False):
     alerts: list[Alert]  # the changes that this snapshot caused
     standing: list[str]  # the ids of the engine's alarms that stand after it
     last: bool = False
-    faults: list[Fault] = []  # most serious first; `scenario` and `severity` describe the first
+    faults: list[Fault] = []  # the most serious that is sure comes first, as `scenario` does
     unexplained: bool = False  # something is happening that no named fault accounts for
     inferred: dict[str, Estimate] = {}
     barriers: dict[str, Barrier] = {}

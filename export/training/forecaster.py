@@ -17,7 +17,7 @@ from monitor.models.windows import PLANES, STEPS, Features, Scaling
 from monitor.plant import Plant
 
 MEMORY = 24
-WIDTH, DEPTH = 96, 6
+WIDTH, DEPTH = 128, 8
 LATEST_STEPS = 4  # the head sees these changes directly, beside the GRU's summary
 TREND_STEP = 3  # the change over about ten snapshots
 LEVEL_UNIT = 100  # deviations
@@ -31,12 +31,12 @@ Describe = Callable[[Epoch, np.ndarray], Features]  # the features of some of an
 class Gated(nn.Module):
     """A residual SwiGLU block."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.gate, self.value, self.mix = (nn.Linear(width, width) for _ in range(3))
+        self.gate, self.value, self.mix = (nn.Linear(WIDTH, WIDTH) for _ in range(3))
 
     def forward(self, hidden: Tensor) -> Tensor:
-        normed = functional.layer_norm(hidden, (self.gate.in_features,))
+        normed = functional.layer_norm(hidden, (WIDTH,))
         return hidden + self.mix(functional.silu(self.gate(normed)) * self.value(normed))
 
 
@@ -53,7 +53,7 @@ class ForecastNet(nn.Module):
         self.register_buffer("sureness", torch.ones(len(plant.events), 1))  # and the hazards
         self.gru = nn.GRU(instruments, MEMORY, batch_first=True)
         self.enter = nn.Linear(MEMORY + (PLANES - STEPS + LATEST_STEPS) * instruments, WIDTH)
-        self.blocks = nn.Sequential(*(Gated(WIDTH) for _ in range(DEPTH)))
+        self.blocks = nn.Sequential(*(Gated() for _ in range(DEPTH)))
         self.leave = nn.Linear(WIDTH, int(np.prod(self.terms) + np.prod(self.hazards)))
         nn.init.zeros_(self.leave.weight)
         nn.init.zeros_(self.leave.bias)

@@ -9,13 +9,12 @@ from torch import Tensor, nn
 
 from export.data.dataset import Run, held_out
 from export.training.fitting import batches_of, fit, shuffled, sinh, tensor, to_onnx
-from export.training.forecaster import BATCH, TAIL, Gated, describer, pinball
+from export.training.forecaster import BATCH, TAIL, WIDTH, Gated, describer, pinball
 from export.training.streams import Epoch, Streams, Wear
 from monitor.models.windows import PLANES, Scaling
 from monitor.plant import Plant
 
-STEPS = 26_000
-WIDTH, DEPTH = 96, 3
+STEPS, DEPTH = 26_000, 4
 FINEST = 16  # estimates are about linear within this share of a quantity's usual departure
 FAR = 0.05  # of a quantity's range: a departure for which the bands must hold by themselves
 
@@ -31,7 +30,7 @@ class InferenceNet(nn.Module):
         self.layers = nn.Sequential(
             nn.Flatten(),
             nn.Linear(PLANES * instruments, WIDTH),
-            *(Gated(WIDTH) for _ in range(DEPTH)),
+            *(Gated() for _ in range(DEPTH)),
         )
         self.leave = nn.Linear(WIDTH, 3 * len(departure))
         nn.init.zeros_(self.leave.weight)

@@ -19,7 +19,7 @@ class Verdict(Struct, dict=True):
     probabilities: list[float]  # that each label is present; the last is unknown
     label: int
     onset: float  # ticks; of that label
-    faults: list[Finding]  # most serious first
+    faults: list[Finding]  # those that are sure first, and of those the most serious
     sure: list[int]  # the labels that call for an alarm
     misfit: float = 0  # over 1, the readings have left the course that the faults took in training
     undecided: bool = False  # a further fault is plain, but not which one

@@ -2,12 +2,13 @@
 
 from itertools import groupby, product
 
+import numpy as np
 import pytest
 
 from producers.simulation.drills import drill
-from producers.simulation.script import FaultStep, PowerStep, Script
+from producers.simulation.script import FaultStep, Outage, PowerStep, Script
 from producers.simulation.stage import Stage
-from tests.monitor.feeds import assess, changes, raised
+from tests.monitor.feeds import assess, changes, raised, snapshots
 
 LEAK = FaultStep(600, "LLB", 50)
 CASES = {
@@ -60,9 +61,8 @@ def test_transitions(bundle, engine, case):
 
 
 def test_each_of_two_faults_has_its_onset_and_size_and_the_forecast_is_not_trusted(bundle, engine):
-    last = performed(bundle, engine, faults=[LEAK, FaultStep(900, "SGBTR", 30)], duration_s=1400)[
-        -1
-    ]
+    faults = [LEAK, FaultStep(900, "SGBTR", 30)]
+    last = performed(bundle, engine, faults=faults, duration_s=1400)[-1]
     assert [each.onset for each in last.faults] == pytest.approx([600, 900], abs=20)
     assert [each.severity.mean for each in last.faults] == pytest.approx([50, 30], abs=3)
     assert (last.severity, last.forecast.trusted) == (last.faults[0].severity, False)
@@ -89,6 +89,32 @@ def test_the_size_follows_a_leak_that_grows(bundle, engine):
     results = performed(bundle, engine, faults=[FaultStep(300, "LLB", 80, grow_s=1000)])
     assert results[60].severity.mean < 40
     assert results[-1].severity.mean == pytest.approx(80, abs=10)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "grow_s"), [("LOCA", 20, 400), ("SGATR", 90, 120), ("FLB", 90, 400)]
+)
+def test_the_interval_reaches_a_leak_that_grows(bundle, engine, name, size, grow_s):
+    leak = FaultStep(300, name, size, grow_s=grow_s)
+    results = performed(bundle, engine, faults=[leak], duration_s=600 + grow_s)
+    held = [
+        each.severity.low <= size * min((each.time - 300) / grow_s, 1) <= each.severity.high
+        for each in results[36:]
+        if each.severity
+    ]
+    assert np.mean(held) > 0.75
+    assert results[-1].severity.mean == pytest.approx(size, rel=0.05)
+
+
+@pytest.mark.parametrize("ramps", [[], [PowerStep(200, 70, 1)]], ids=["steady", "in a ramp"])
+@pytest.mark.parametrize(("name", "size"), [("LOCA", 5), ("SGATR", 20), ("LR", 30)])
+def test_a_fault_that_began_in_a_gap_is_named_and_dated(bundle, engine, name, size, ramps):
+    gap = Outage(600, for_s=180)
+    script = Script(1, duration_s=1200, faults=[FaultStep(650, name, size)], power_changes=ramps)
+    feed = snapshots(engine.plant, Stage(bundle).perform(script, 0).values)
+    results = engine.fresh().assess([e for e in feed if not gap.at_s <= e.time < gap.until_s])
+    assert story(results) == ["normal", name]
+    assert results[-1].faults[0].onset == pytest.approx(650, abs=15)
 
 
 def test_what_a_named_fault_leaves_unexplained_is_said(bundle, engine, plant):

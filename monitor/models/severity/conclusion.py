@@ -28,14 +28,14 @@ def conclude(posterior: Posterior) -> Verdict:
     if proven:
         transient.strayed |= misfit > 1
         faults = [_revised(transient, e, misfit) if e.label == proven.label else e for e in faults]
-    if len(faults) > 1:
-        faults.sort(key=lambda each: (-posterior.network.urgency[each.label], each.onset))
 
     age_s, known = posterior.seconds_since(transient.opened), 1 - probabilities[-1]
     doubt = min((1 - tuning.SURE) * (1 + 24 * (age_s / tuning.PATIENCE_S) ** 2), 1 - tuning.LIKELY)
     plain = fit.plain or age_s >= tuning.FAINT_S
     believed = faults if plain and known > 0.9 else []
     sure = [each.label for each in believed if each.probability > (1 - doubt) * known]
+    urgency = posterior.network.urgency
+    faults.sort(key=lambda each: (each.label not in sure, -urgency[each.label], each.onset))
     trained = len(faults) < 2 and leader.variant <= SIMILAR
     return Verdict(
         probabilities,

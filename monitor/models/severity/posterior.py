@@ -128,11 +128,14 @@ class Posterior:
         return self._judged[2]
 
     def fit_of(self, candidate: Candidate) -> Fit:
-        """A name that has been sure need not explain what lies some minutes back."""
+        """A name that has been sure need not explain what lies some minutes back.
+
+        After a trip it must, since the readings then say too little to make up for a misfit.
+        """
         least = 1 if candidate.families else MOVING[0] * self.seen.has_baseline
         given = self._given([(candidate, candidate.variant)])
         named, since = self.transient.named, float(self.seen.last_normal)
-        if named and named.label in self.labels(candidate):
+        if named and named.label in self.labels(candidate) and not self.tripped:
             since = max(since, self.now.tick - tuning.PROVEN_S / self.network.plant.period_s)
         return Fit(*judge(*given, max(candidate.variant, least), self.now.scatter, since))
 
