@@ -100,12 +100,12 @@ class Bridge:
         interval_ms = 1000 * min(POLL_S, period_s) / 4
         subscription = await client.create_subscription(interval_ms, listener)
         watched = [each[0].node for each in listener.points.values()]
-        handles = await subscription.subscribe_data_change(
-            watched, queuesize=QUEUE, sampling_interval=ua.Duration(interval_ms)
+        handles = await subscription.subscribe_data_change_many(
+            watched, queuesize=QUEUE, sampling_interval=interval_ms
         )
         for node, handle in zip(watched, handles, strict=True):
-            if isinstance(handle, ua.StatusCode):
-                log.warning("a node is lost", extra={"node": str(node), "cause": handle.name})
+            if isinstance(handle, ua.UaStatusCodeError):
+                log.warning("a node is lost", extra={"node": str(node), "cause": str(handle)})
         while True:
             await asyncio.sleep(min(POLL_S, period_s))
             listener.status.check()

@@ -15,6 +15,7 @@ from producers.files.tables import key
 from producers.files.tags import Tags
 
 MOST_NODES = 20_000  # are browsed
+UNITS = ua.RelativePath.from_browse_names([ua.QualifiedName("EngineeringUnits")])
 
 log = logging.getLogger(__name__)
 
@@ -28,27 +29,24 @@ class Point(NamedTuple):
     offset: float
 
 
-def parsed(nodes: dict[str, str]) -> dict[str, ua.NodeId]:
+def parsed(nodes: dict[str, str]) -> dict[str, ua.ExpandedNodeId]:
     if not nodes:
         raise InputError(
             "the site's file has no [opcua] table: `corewatch bridge browse` drafts it"
         )
     try:
-        return {tag: ua.NodeId.from_string(text) for tag, text in nodes.items()}
+        return {tag: ua.ExpandedNodeId.from_string(text) for tag, text in nodes.items()}
     except ua.UaError as error:
         raise InputError(f"[opcua]: expected node ids such as 'ns=2;s=P': {error}") from error
 
 
-async def points(client: Client, plant: Plant, ids: dict[str, ua.NodeId]) -> list[Point]:
+async def points(client: Client, plant: Plant, ids: dict[str, ua.ExpandedNodeId]) -> list[Point]:
     """Found anew for each connection, since a restart may renumber the namespaces."""
     spaces, tags, found = await client.get_namespace_array(), Tags(plant.instruments), []
     for tag, given in ids.items():
-        uri = getattr(given, "NamespaceUri", None)
-        if uri and uri not in spaces:
+        if not (node := _node(client, spaces, given)):
             log.warning("no such namespace; its reading is lost", extra={"tag": tag})
             continue
-        index = ua.Int16(spaces.index(uri)) if uri else given.NamespaceIndex
-        node = client.get_node(ua.NodeId(given.Identifier, index))
         match = tags.match(tag, await _unit(node))
         assert match
         found.append(Point(tag, node, *match[1:]))
@@ -59,9 +57,17 @@ async def points(client: Client, plant: Plant, ids: dict[str, ua.NodeId]) -> lis
     return found
 
 
+def _node(client: Client, spaces: list[str], given: ua.ExpandedNodeId) -> Node | None:
+    uri = given.NamespaceUri
+    if uri and uri not in spaces:
+        return None
+    index = spaces.index(uri) if uri else given.NamespaceIndex
+    return client.get_node(ua.NodeId(given.Identifier, index))
+
+
 async def _unit(node: Node) -> str:
     try:
-        unit = await (await node.get_child("0:EngineeringUnits")).read_value()
+        unit = await (await node.get_child(UNITS)).read_value()
     except (ua.uaerrors.BadNoMatch, ua.uaerrors.BadNodeIdUnknown):
         return ""
     return (unit and unit.DisplayName.Text) or ""
@@ -70,7 +76,9 @@ async def _unit(node: Node) -> str:
 async def variables(client: Client, start: str | None) -> AsyncIterator[tuple[list[str], str]]:
     """Each one's path of names, and its id by the namespace's URI."""
     spaces = await client.get_namespace_array()
-    root = client.get_node(parsed({"": start})[""]) if start else client.nodes.objects
+    root = _node(client, spaces, parsed({"": start})[""]) if start else client.nodes.objects
+    if not root:
+        raise InputError(f"--under: the server has no namespace of {start!r}")
     waiting, seen = deque([(root, list[str]())]), {root.nodeid}
     while waiting:
         node, path = waiting.popleft()
@@ -80,10 +88,8 @@ async def variables(client: Client, start: str | None) -> AsyncIterator[tuple[li
                 seen.add(own)
                 names = [*path, child.BrowseName.Name]
                 if child.NodeClass == ua.NodeClass.Variable:
-                    yield (
-                        names,
-                        f"nsu={spaces[own.NamespaceIndex]};{own.to_string().split(';', 1)[1]}",
-                    )
+                    uri = spaces[own.NamespaceIndex]
+                    yield names, ua.ExpandedNodeId(own.Identifier, NamespaceUri=uri).to_string()
                 elif child.NodeClass == ua.NodeClass.Object:
                     waiting.append((client.get_node(own), names))
         if len(seen) > MOST_NODES:

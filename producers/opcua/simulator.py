@@ -38,8 +38,9 @@ class Simulator:
         server.set_endpoint(f"opc.tcp://127.0.0.1:{port}")
         space, ids = await server.register_namespace(NAMESPACE), []
         for each in self._plant.instruments:
-            ids.append(ua.NodeId(ua.String(each.tag), ua.Int16(space)))
-            node = await server.nodes.objects.add_variable(ids[-1], each.tag, math.nan)
+            ids.append(ua.NodeId(each.tag, space))
+            name = ua.QualifiedName(each.tag, space)
+            node = await server.nodes.objects.add_variable_with_id(ids[-1], name, _double(math.nan))
             unit = ua.EUInformation(DisplayName=ua.LocalizedText(each.unit))
             await node.add_property(0, "EngineeringUnits", unit)
         async with server:
@@ -58,6 +59,10 @@ class Simulator:
             await asyncio.sleep(began + seconds / self._speed - time.monotonic())
             stamp = ua.DateTime.fromtimestamp(self.origin + seconds, UTC)
             for node, value in zip(ids, row, strict=True):
-                reading = ua.DataValue(ua.Variant(value), SourceTimestamp=stamp)
+                reading = ua.DataValue(_double(value), SourceTimestamp=stamp)
                 await server.write_attribute_value(node, reading)
         await server.stop()  # or its last values would pass for a plant that stands still
+
+
+def _double(value: float) -> ua.Variant:
+    return ua.Variant(value, ua.VariantType.Double)

@@ -81,6 +81,20 @@ def recording_of(values):
     return Recording("", 10.0 * np.arange(len(values)), values)
 
 
+def test_browse_begins_under_a_node_that_is_named_as_it_names_them(bundle, tmp_path):
+    simulator = Simulator(bundle.plant, recording_of(drill(bundle, "normal")), 1, tmp_path / "s")
+
+    async def play():
+        async with simulator.serving() as url:
+            access = Access(url, simulator.certificate, tmp_path / "c")
+            assert {path[0]: n for path, n in await browse(access, None)} == simulator.nodes
+            assert await browse(access, simulator.nodes["P"]) == []
+            with pytest.raises(InputError, match="no namespace"):
+                await browse(access, "nsu=urn:elsewhere;s=P")
+
+    asyncio.run(play())
+
+
 @pytest.mark.long
 def test_another_certificate_is_refused_and_a_backlog_is_bounded(bundle, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "BACKLOG", 5)
