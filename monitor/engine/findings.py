@@ -21,7 +21,7 @@ class Findings:
     estimates: np.ndarray  # for the readings that are not good, on the unit's own scale
     blind: np.ndarray  # there is no model, or too few readings to judge
     verdicts: Sequence[Verdict | None]  # of the rows that are in a transient
-    labels: np.ndarray  # the most serious of those believed; 0 is normal, and the last unknown
+    labels: np.ndarray  # of the leading fault; 0 is normal, and the last unknown
     probabilities: np.ndarray  # that each label is present
     abnormal: np.ndarray  # the models see a transient, or too few readings to rule one out
     unexplained: np.ndarray  # a fault that is not named cannot be ruled out
@@ -36,9 +36,7 @@ class Findings:
     quirks: Quirks | None = None
     # From the forecaster and the inference network:
     outlook: Outlook | None = None
-    implied: np.ndarray | None = (
-        None  # by event: whether it shows, with estimates for lost readings
-    )
+    implied: np.ndarray | None = None  # whether each event shows, with lost readings estimated
     inferred: np.ndarray | None = None  # quantities x (median, low, high)
 
     @classmethod

@@ -56,12 +56,8 @@ def compare(
     stirred, scores = np.zeros(units, np.bool_), np.empty(units)
     work = np.empty((WORK_ROWS + len(normal.modes), count), np.float32)
     for unit in range(units):
-        table, gauges, row, step = (
-            memory.learnt[unit],
-            memory.gauges[unit],
-            levels[unit],
-            elapsed[unit],
-        )
+        table, gauges = memory.learnt[unit], memory.gauges[unit]
+        row, step = levels[unit], elapsed[unit]
         idle, moving = memory.next_look[unit] == NEVER, memory.moving[unit] > 0
         memory.unread[unit] += step
         good = validation.screen(gauges, table, row, step, stops, states[unit])

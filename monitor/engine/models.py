@@ -69,7 +69,6 @@ class Models:
         else:
             found.trusted[:] = False
         if found.features and self.inference:
-            found.inferred = (
-                self.inference(found.features.planes)[0].swapaxes(1, 2).astype(float, "C")
-            )
+            bands = self.inference(found.features.planes)[0]
+            found.inferred = bands.swapaxes(1, 2).astype(float, "C")
         return found

@@ -124,9 +124,7 @@ class Worker:
         patience_s = self._room.settings.checkpoint_s + self._room.settings.stall_s
         try:
             for tick in itertools.count():
-                if (
-                    tick % 10 == 0
-                ):  # should the event loop itself hang, this prints where, and exits
+                if tick % 10 == 0:  # should the event loop hang, this prints where, and exits
                     faulthandler.dump_traceback_later(patience_s + 60, exit=True)
                 if tick % (STORES_S // TICK_S) == 0:
                     self._shared.stores.clear()

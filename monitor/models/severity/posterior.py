@@ -135,8 +135,9 @@ class Posterior:
         least = 1 if candidate.families else MOVING[0] * self.seen.has_baseline
         given = self._given([(candidate, candidate.variant)])
         named, since = self.transient.named, float(self.seen.last_normal)
-        if named and named.label in self.labels(candidate) and not self.tripped:
-            since = max(since, self.now.tick - tuning.PROVEN_S / self.network.plant.period_s)
+        lately = self.now.tick - tuning.PROVEN_S / self.network.plant.period_s
+        if lately > since and named and named.label in self.labels(candidate) and not self.tripped:
+            since = lately
         return Fit(*judge(*given, max(candidate.variant, least), self.now.scatter, since))
 
     def probabilities(self) -> list[float]:
@@ -159,9 +160,8 @@ class Posterior:
             weight = math.exp(candidate.score - holders[0].score)
             size, step, gap = network.size(candidate.parameters[at])
             variance = candidate.variances[at] * step**2 + (tuning.GAP_SLACK * gap) ** 2
-            slack = (
-                VARIANTS[candidate.variant].slack if self.seen.has_baseline else tuning.LATE_SLACK
-            )
+            own = VARIANTS[candidate.variant].slack
+            slack = own if self.seen.has_baseline else tuning.LATE_SLACK
             variance += (slack * size) ** 2
             total, mean = total + weight, mean + weight * size
             square += weight * (size**2 + variance)
