@@ -71,4 +71,5 @@ def main() -> None:
         print(f"corewatch: {describe(error)}", file=sys.stderr)
         sys.exit(2)
     finally:
-        gc.freeze()  # or the way out would search it all once more
+        if "torch" not in sys.modules:  # whose compiler reports what is frozen as leaked
+            gc.freeze()  # or the way out would search it all once more

@@ -1,7 +1,9 @@
 """A bundle with a user's own models in it. docs/own-models.md describes them."""
 
 import pkgutil
+import sys
 from collections.abc import Iterable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -18,7 +20,8 @@ Own = str | PathLike[str] | Model  # an ONNX file, "module:object", or the objec
 def bundle_with(folder: Path | None, models: Mapping[str, Own] | None = None) -> Bundle:
     bundle = load_bundle(folder)
     for name, model in (models or {}).items():
-        bundle = bundle.with_model(name, _found(model))
+        found = _found(model)
+        bundle = bundle.with_model(name, partial(_as_arrays, found) if callable(found) else found)
         _check(bundle, name)
     return bundle
 
@@ -37,6 +40,11 @@ def to_compare(
         if models:
             bundles[f"{name} with your model"] = bundle_with(folder, models)
     return bundles
+
+
+def _as_arrays(model: Model, batch: np.ndarray) -> list[np.ndarray]:
+    """As ONNX Runtime gives them, from a model that may give lists or tensors."""
+    return [np.ascontiguousarray(each, np.float32) for each in model(batch)]
 
 
 def _check(bundle: Bundle, name: str) -> None:
@@ -67,6 +75,7 @@ def _found(model: Own) -> Path | Model:
         return model
     if Path(model).suffix.lower() == ".onnx":
         return Path(model).expanduser()
+    sys.path.append("")  # the present folder, where it can hide no installed module
     try:
         found = pkgutil.resolve_name(str(model))
     except (ImportError, AttributeError, ValueError) as error:

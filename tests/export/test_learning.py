@@ -145,6 +145,14 @@ def test_a_users_own_model_takes_the_place_of_ours(bundle, plant, tmp_path):
     assert json.loads(done.stdout.splitlines()[-1])["scenario"]["label"] == "LOCA"
 
 
+def test_a_model_is_found_in_the_present_folder(bundle, plant, tmp_path, monkeypatch):
+    path = write(tmp_path / "run.csv", drill(bundle, "LOCA", 40, duration_s=500), plant.tags, 10)
+    (tmp_path / "mine.py").write_text("def tagger(table): return [[[1 / 13] * 13] * len(table)]")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONSAFEPATH", "1")  # as when the program is run by its name
+    assert "LOCA" in run("assess", path, "--model", "tagger=mine:tagger").stdout
+
+
 @pytest.mark.parametrize(
     ("models", "cause"),
     [

@@ -1,6 +1,8 @@
 """Training end to end on a toy plant, a tank that leaks or heats, and the exports that it makes."""
 
 import logging
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -209,3 +211,12 @@ def test_nppad_is_read_with_its_faults_put_right(nppad, plant):
         (run.part == "test") == (run.size is not None and run.size % 10 == 3)
         for run in runs.values()
     )
+
+
+def test_the_program_ends_quietly_after_training():
+    program = (
+        "import torch; from corewatch.cli import main;"
+        "torch.optim.Adam([torch.zeros(1, requires_grad=True)]); main()"
+    )
+    done = subprocess.run([sys.executable, "-c", program, "--version"], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
