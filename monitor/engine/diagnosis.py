@@ -102,7 +102,7 @@ class Diagnosis:
         if len(looks := ((departed | (ticks >= next_look)) & ~blind).nonzero()[0]):
             at, soonest, news = ticks.tolist(), next_look.tolist(), departed.tolist()
             due = [row for row in looks.tolist() if _due(units[row], at[row], soonest[row])]
-            tags = self.trees.on_demand(features, [r for r in due if _has_rivals(units[r])])
+            tags = self.trees.on_demand(features, [r for r in due if self._has_rivals(units[r])])
             doubts = np.count_nonzero(doubted, axis=1).tolist()
             for row, scatter in zip(due, calibration.scatter(learnt[due]), strict=True):
                 seen = trusted.get(row, windows[row]), learnt[row], scatter, doubted[row]
@@ -138,15 +138,14 @@ class Diagnosis:
         if outcome is not Outcome.NOTHING:
             memory.moving[row] = tuning.LEARNING.settling_s / self.plant.period_s
 
-
-def _has_rivals(unit: Unit) -> bool:
-    """Whether the next look is likely to weigh one scenario against another."""
-    transient = unit.transient
-    if not (transient and transient.verdict and transient.verdict.sure):
-        return True
-    return not transient.proven and (
-        not transient.has_baseline or len(transient.verdict.shares) > 1
-    )
+    def _has_rivals(self, unit: Unit) -> bool:
+        """Whether the next look is likely to weigh one scenario against another."""
+        transient = unit.transient
+        if not (transient and transient.verdict and transient.verdict.sure):
+            return True
+        labels = [self.network.faults(each.families).labels for each in transient.candidates]
+        searching = not (transient.proven or transient.has_baseline)
+        return searching or any(each != labels[0] for each in labels)
 
 
 def _due(unit: Unit, tick: int, next_look: int) -> bool:
