@@ -66,7 +66,7 @@ def compare(
         stranger = idle and not blind[unit] and calibration.begin(table, row, normal, work[0])
         reach = np.float32(min(step, LEARNING.reach) * moving)
         news, scores[unit] = calibration.compare(table, row, reach, normal, period_s, work)
-        departed[unit] = news or stranger
+        departed[unit] = news or stranger or (idle and calibration.is_restless(table))
         for i in range(count):  # in a transient the normal is no witness
             far[unit, i] = not idle or calibration.has_wandered(table, i, row[i], moving, normal)
             stirred[unit] |= far[unit, i] or gauges[SUSPICION, i] > 0

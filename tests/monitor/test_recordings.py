@@ -45,6 +45,14 @@ def test_a_runs_own_initial_state_does_not_give_it_away(nppad, engine, plant, na
     assert not any(each.alerts or each.prognosis for each in results)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("name", "size"), [("SLBIC", 12), ("SLBIC", 19), ("FLB", 6), ("FLB", 8)])
+def test_a_small_break_is_not_learnt_as_a_new_units_noise(nppad, engine, plant, name, size, seed):
+    results = assess(engine, delivered(nppad, plant, f"{name}/{size}.csv", seed, rows=100)[60:])
+    assert set(labels(results[25:])) == {name}
+    assert results[-1].severity.mean == pytest.approx(size, abs=2)
+
+
 @pytest.mark.parametrize(
     ("disturbances", "accuracy", "size_error"), [((), 0.99, 1), (SITE, 0.96, 4)]
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from export.data.dataset import Run
+from export.evaluation.trials import until_settled
 from export.studies.findings import StudyReport
 from export.studies.runs import HELD_OUT, PAPER, StudyData, resolve, tape_rows, typical
 from export.studies.tree.analysis import TreeSettings, analyse
@@ -68,9 +69,10 @@ def _temperature(plant: Plant) -> str:
 
 
 def _bundle_score(source: StudyData, runs: Sequence[Run]) -> str:
-    tested = [run for run in runs if run.part == "test"]
+    tested = [until_settled(source.plant, run) for run in runs if run.part == "test"]
     if not (assessments := source.assessed(tested)):
         return ""
     truth = np.repeat([run.scenario for run in tested], [len(run.values) for run in tested])
     right = np.array([each.scenario.label for each in assessments]) == truth
-    return f" The bundle has {right[tape_rows(tested)].mean():.3f} on those rows."
+    share = right[tape_rows(tested)].mean()
+    return f" The bundle has {share:.3f} on those runs."
