@@ -246,16 +246,16 @@ def compare(
 
 @inner
 def is_restless(table: np.ndarray) -> bool:
-    """Whether a unit that is still learning has moved by more than the profile's noise explains.
+    """Whether two instruments of a new unit have moved by more than the profile's noise explains.
 
-    It would learn a small fault as noise of its own before any score rose, so the network is asked.
+    It would learn a small fault as its own noise before any score rose. One may be a controller.
     """
-    learnt, moved = False, False
+    learnt, moved = False, 0
     for i in range(table.shape[1]):
         variance = table[VARIANCE, i] + table[DEADBAND, i] ** 2 / 3
-        moved |= table[FAST, i] ** 2 * variance > LEARNING.restless**2
+        moved += table[FAST, i] ** 2 * variance > LEARNING.restless**2
         learnt |= table[READINGS, i] >= LEARNING.readings
-    return moved and not learnt
+    return moved > 1 and not learnt
 
 
 @inner

@@ -23,7 +23,7 @@ class Learning(NamedTuple):
     correlation: float = 0.95  # of the noise from one reading to the next, at most
     deadband: float = 4  # deviations that a gauge is taken to hide, until it shows a finer step
     departure: float = 4.5  # standard errors; a false departure costs only a search
-    restless: float = 1.35  # deviations; that many standard errors of the profile's running mean
+    restless: float = 1.2  # deviations of a running mean: four standard errors of the profile's
     outlier: float = 5  # scatters; a reading beyond is not learnt, and weighs as if it lay there
     slightest_step: float = 0.1  # deviations a period; less, and manoeuvres leave an instrument be
     reach: int = 3  # periods of a manoeuvre that a gap excuses; the network must judge any more
