@@ -31,6 +31,10 @@ def search(posterior: Posterior) -> Posterior:
         misfit = posterior.misfit if stands else math.inf
         if misfit >= tuning.CLOSE_FIT:
             _search_proposed(posterior, misfit <= 1)
+    if transient.grew is not None and posterior.misfit > tuning.SOUND_FIT and not posterior.tripped:
+        grown = _grown(posterior)
+        if grown and grown.misfit < tuning.STRAIN:
+            posterior = _adopted(grown, transient)
     if not _strained(posterior):
         transient.searches = transient.next_search = 0
     elif posterior.now.news or tick >= transient.next_search:
