@@ -75,4 +75,4 @@ def _bundle_score(source: StudyData, runs: Sequence[Run]) -> str:
     truth = np.repeat([run.scenario for run in tested], [len(run.values) for run in tested])
     right = np.array([each.scenario.label for each in assessments]) == truth
     share = right[tape_rows(tested)].mean()
-    return f" The bundle has {share:.3f} on those runs."
+    return f" The bundle has {share:.3f} on those runs, leaving out rows where a fault has settled."
